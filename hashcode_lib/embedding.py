@@ -1,0 +1,28 @@
+"""Embed many nodes in two passes each: once as a neighbour, once as a centre."""
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from hashcode_lib.corpus import StateTable, distinct_rows
+from hashcode_lib.neighbours import NeighbourSampler
+from overtone.progress import progress_bar
+
+
+@torch.no_grad()
+def embed_nodes(table: StateTable, sampler: NeighbourSampler, nodes: np.ndarray) -> Tensor:
+    """A CPU tensor [all nodes, dim] with unit vectors in the rows `nodes` and 0 elsewhere."""
+    corpus, backbone = table.corpus, table.corpus.backbone
+    z = torch.zeros(len(corpus.texts), backbone.encoder.dim)
+    neighbours = distinct_rows(sampler.fixed(nodes))[0]
+    with progress_bar("embedding", len(neighbours) + len(nodes), "text") as bar:
+        for chunk in corpus.chunks(neighbours):
+            table.fill(chunk)
+            bar.update(len(chunk))
+        for chunk in corpus.chunks(nodes):
+            needed, (context,) = distinct_rows(sampler.fixed(chunk))
+            centres = backbone.read_in_context(*corpus.trunk(chunk), table.read(needed), context)
+            z[chunk] = normalize(centres).cpu()
+            bar.update(len(chunk))
+    return z

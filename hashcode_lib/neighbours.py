@@ -1,0 +1,41 @@
+"""Which neighbours a centre node sees."""
+
+import numpy as np
+from scipy.sparse import csr_array
+
+
+class NeighbourSampler:
+    """Takes up to `count` neighbours, evenly spaced through a node's sorted list.
+
+    A hub costs no more than any other node. A random offset gives each neighbour the same chance.
+    """
+
+    def __init__(self, links: csr_array, count: int) -> None:
+        self.links, self.count = links, count
+        self._degree = np.diff(links.indptr).astype(np.int64)
+        sources = np.repeat(np.arange(len(self._degree)), self._degree)
+        self._edge_keys = sources * len(self._degree) + links.indices
+
+    def fixed(self, nodes: np.ndarray) -> np.ndarray:
+        """The same neighbours at every call: [nodes, ≤ count], padded with −1."""
+        return self._lookup(nodes, self._spaced(self._degree[nodes], 0))
+
+    def sample(self, nodes: np.ndarray, hidden: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """A fresh draw for each node, as if its edge to its `hidden` neighbour were absent."""
+        degree = self._degree[nodes] - 1
+        places = self._spaced(degree, rng.integers(degree.clip(min=1))[:, None])
+        edge = np.searchsorted(self._edge_keys, nodes * len(self._degree) + hidden)
+        hidden_place = edge - self.links.indptr[nodes]
+        return self._lookup(nodes, places + (places >= hidden_place[:, None]))
+
+    def _spaced(self, degree: np.ndarray, offset: np.ndarray | int) -> np.ndarray:
+        taken = np.minimum(degree, self.count)[:, None]
+        column = np.arange(taken.max())
+        places = (column * degree[:, None] + offset) // taken.clip(min=1)
+        return np.where(column < taken, places, -1)
+
+    def _lookup(self, nodes: np.ndarray, places: np.ndarray) -> np.ndarray:
+        neighbours = np.full(places.shape, -1)
+        real = places >= 0
+        neighbours[real] = self.links.indices[(self.links.indptr[nodes][:, None] + places)[real]]
+        return neighbours

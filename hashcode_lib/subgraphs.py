@@ -1,0 +1,52 @@
+"""Context subgraphs: who is in them, their encoder and their readout (section 4.2.1)."""
+
+import numpy as np
+import torch
+from scipy.sparse import csr_array
+from torch import Tensor, nn
+from torch_geometric.nn import DenseGCNConv
+
+from hashcode_lib.pagerank import important_nodes
+
+
+class SubgraphSampler:
+    """Each node's top-`size` PageRank subgraph, found when first asked for."""
+
+    def __init__(self, links: csr_array, size: int) -> None:
+        self.links, self.size = links, size
+        self._members = np.full((links.shape[0], size), -1)
+
+    def members(self, nodes: np.ndarray) -> np.ndarray:
+        """[nodes, size]: the node, then the others by importance, padded with −1."""
+        missing = np.unique(nodes[self._members[nodes, 0] < 0])
+        self._members[missing] = important_nodes(self.links, missing, self.size)[0]
+        return self._members[nodes]
+
+    def induced_adjacency(self, members: np.ndarray) -> np.ndarray:
+        """A[idx, idx] for each row of `members`: boolean [subgraphs, size, size]."""
+        rows, columns = np.broadcast_arrays(members[:, :, None], members[:, None, :])
+        linked = self.links[rows.ravel(), columns.ravel()].reshape(rows.shape)
+        return linked & (rows >= 0) & (columns >= 0)
+
+
+class SubgraphEncoder(nn.Module):
+    """s = R(E(A, X)), with one GCN layer and a PReLU for E, and the mean for R."""
+
+    def __init__(self, dim: int) -> None:
+        super().__init__()
+        self.convolution = DenseGCNConv(dim, dim)
+        # Both start as the identity, so that s starts in the space of the nodes it is set against.
+        self.activation = nn.PReLU(dim, init=1.0)
+        nn.init.eye_(self.convolution.lin.weight)
+
+    def forward(self, features: Tensor, adjacency: Tensor, present: Tensor) -> Tensor:
+        """features [S, k, dim], adjacency [S, k, k] and present [S, k] give [S, dim]."""
+        hidden = self.convolution(features, adjacency.to(features.dtype))
+        hidden = self.activation(hidden.flatten(0, 1)).view_as(hidden)
+        return masked_mean(hidden, present)
+
+
+def masked_mean(vectors: Tensor, present: Tensor) -> Tensor:
+    """The mean of `vectors` [B, n, dim] where `present` [B, n], or 0 where none is."""
+    total = torch.where(present[..., None], vectors, 0).sum(dim=1)
+    return total / present.sum(dim=1, keepdim=True).clamp(min=1)

@@ -1,0 +1,141 @@
+"""The training loop, with early stopping on validation P@1."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from hashcode_lib.embedding import embed_nodes
+from hashcode_lib.losses import total_loss
+from hashcode_lib.objective import LinkObjective
+from hashcode_lib.settings import BackboneSettings
+from overtone.device import Hardware
+from overtone.evaluation.links import link_metrics, rank_links
+from overtone.graph import adjacency
+from overtone.method import Training
+from overtone.progress import progress_bar, say
+
+MOST_EPOCHS = 100
+WARM_UP_STEPS = 20
+# A table that is never refreshed teaches the model a gap that validation does not have.
+FEWEST_REFRESHES = 4
+
+
+class Trainer:
+    """Takes optimiser steps on batches of `edges` [2, E]."""
+
+    def __init__(
+        self,
+        objective: LinkObjective,
+        edges: Tensor,
+        settings: BackboneSettings,
+        hardware: Hardware,
+        seed: int,
+    ) -> None:
+        from accelerate import Accelerator
+
+        self.objective, self.settings, self.hardware = objective, settings, hardware
+        self.batches = edge_batches(edges.numpy(), settings.batch_size, seed)
+        self.epoch = max(1, edges.shape[1] // settings.batch_size)
+        self.cap = settings.steps or MOST_EPOCHS * self.epoch
+        self.refresh_every = max(1, min(settings.refresh_every, self.cap // FEWEST_REFRESHES))
+        self.steps = self._last_refresh = 0
+
+        self.weights = [weight for weight in objective.parameters() if weight.requires_grad]
+        pretrained = set(objective.backbone.encoder.parameters())
+        new = [weight for weight in self.weights if weight not in pretrained]
+        optimizer = torch.optim.Adam(
+            [
+                {"params": [weight for weight in self.weights if weight in pretrained]},
+                {"params": new, "lr": settings.graph_learning_rate},
+            ],
+            lr=settings.learning_rate,
+            betas=(0.9, 0.98),
+            fused=True,
+        )
+        self.schedule = torch.optim.lr_scheduler.LambdaLR(
+            optimizer, partial(_rate_factor, cap=self.cap)
+        )
+        # Accelerate fixes device and precision once per process. Runs in one notebook may differ
+        # in both, so `hardware` sets them.
+        self.accelerator = Accelerator(device_placement=False)
+        self.forward, self.optimizer = self.accelerator.prepare(objective, optimizer)
+
+    def step(self) -> dict[str, Tensor]:
+        """One update. Returns its unweighted losses."""
+        if self.steps - self._last_refresh >= self.refresh_every:
+            self._refresh()
+        if self.settings.dropout:
+            self.objective.train()
+        with self.hardware.autocast():
+            losses = self.forward(next(self.batches))
+        self.accelerator.backward(total_loss(losses, self.objective.weights))
+        self.optimizer.step()
+        self.optimizer.zero_grad()
+        self.schedule.step()
+        self.steps += 1
+        return {name: loss.detach() for name, loss in losses.items()}
+
+    def validate(self, pairs: Tensor) -> dict[str, float]:
+        """Link metrics of held-out `pairs`, from fresh states that training then reuses."""
+        objective = self.objective.eval()
+        self._refresh()
+        with self.hardware.autocast():
+            z = embed_nodes(objective.table, objective.sampler, pairs.unique().numpy())
+        ranks = rank_links(z, pairs, objective.links + adjacency(pairs, len(z)))
+        return {name: float(values.mean()) for name, values in link_metrics(ranks).items()}
+
+    def _refresh(self) -> None:
+        self.objective.table.clear()
+        self._last_refresh = self.steps
+
+
+def train(trainer: Trainer, validation: Tensor) -> Training:
+    """Train to the cap or until P@1 stops improving, and leave the best weights in place."""
+    settings = trainer.settings
+    interval = max(trainer.epoch, WARM_UP_STEPS)
+    interval = min(interval, settings.validate_every or interval)
+    history: list[dict[str, float]] = []
+    best, best_weights = 0, []
+    with progress_bar("training", trainer.cap, "step") as bar:
+        while trainer.steps < trainer.cap and len(history) - best <= settings.patience:
+            losses = []
+            for _ in range(min(interval, trainer.cap - trainer.steps)):
+                losses.append(trainer.step())
+                bar.update()
+            means = {
+                f"{name}_loss": torch.stack([step[name] for step in losses]).mean().item()
+                for name in losses[0]
+            }
+            history.append({"step": trainer.steps, **means, **trainer.validate(validation)})
+            bar.set_postfix_str(f"validation P@1 {history[-1]['P@1']:.3f}")
+            # MRR settles ties, which are common on a small validation set.
+            best = max(range(len(history)), key=lambda i: (history[i]["P@1"], history[i]["MRR"]))
+            if best == len(history) - 1:
+                best_weights = [weight.detach().clone() for weight in trainer.weights]
+
+    with torch.no_grad():
+        for weight, kept in zip(trainer.weights, best_weights, strict=True):
+            weight.copy_(kept)
+    still_improving = best == len(history) - 1
+    if still_improving:
+        say(f"Stopped at the cap of {trainer.cap} steps while still improving. Raise `steps`.")
+    return Training(trainer.steps, still_improving, history[best]["P@1"], history)
+
+
+def edge_batches(edges: np.ndarray, size: int, seed: int) -> Iterator[np.ndarray]:
+    """Endless [2, size] batches. Each epoch has a new order and new directions."""
+    rng = np.random.default_rng([seed, 0])
+    size = min(size, edges.shape[1])
+    while True:
+        order = rng.permutation(edges.shape[1])
+        for start in range(0, len(order) - size + 1, size):
+            pairs = edges[:, order[start : start + size]]
+            yield np.where(rng.random(size) < 0.5, pairs, pairs[::-1])
+
+
+def _rate_factor(step: int, cap: int) -> float:
+    """A short linear warm-up, then a linear fall to 0 at the cap."""
+    return min((step + 1) / min(WARM_UP_STEPS, 1 + cap // 10), 1 - step / cap)

@@ -1,0 +1,100 @@
+"""The link protocol: split the edges, rank each held-out edge in its block, score the ranks."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from scipy.sparse import csr_array
+from torch import Tensor
+from torch_geometric.data import Data
+
+from overtone.graph import adjacency, are_linked, distinct_edges, with_edges
+
+CANDIDATES = 300
+SPLIT_SEED = 0
+VALIDATION_SHARE, MOST_VALIDATION = 0.05, 30_000
+TEST_SHARE, MOST_TEST = 0.10, 100_000
+
+
+@dataclass(frozen=True)
+class LinkSplit:
+    """A training graph without labels, and held-out (query, key) columns in ranking order."""
+
+    train: Data
+    validation: Tensor
+    test: Tensor
+
+    def rank_test(self, z: Tensor, *, filtered: bool = True) -> np.ndarray:
+        """The rank of each test edge under the embeddings `z` [nodes, dim]."""
+        if z.ndim != 2 or len(z) != self.train.num_nodes:
+            raise ValueError(
+                f"Expected embeddings of shape [{self.train.num_nodes}, dim], got {list(z.shape)}."
+            )
+        edges = torch.cat([self.train.edge_index, self.validation, self.test], dim=1)
+        return rank_links(z, self.test, adjacency(edges, len(z)) if filtered else None)
+
+
+def split_links(graph: Data, *, seed: int = SPLIT_SEED) -> LinkSplit:
+    """Split the distinct undirected edges 85/5/10, each held-out one in a random direction."""
+    edges, test = hold_out(distinct_edges(graph), TEST_SHARE, MOST_TEST, seed)
+    share = VALIDATION_SHARE / (1 - TEST_SHARE)
+    edges, validation = hold_out(edges, share, MOST_VALIDATION, seed)
+    return LinkSplit(with_edges(graph, edges), validation, test)
+
+
+def hold_out(
+    edges: Tensor,
+    share: float = VALIDATION_SHARE,
+    most: int = MOST_VALIDATION,
+    seed: int = SPLIT_SEED,
+) -> tuple[Tensor, Tensor]:
+    """The edges kept, and at least two held out: shuffled and randomly directed."""
+    total = edges.shape[1]
+    count = min(most, max(2, round(share * total)))
+    if total <= count:
+        raise ValueError(
+            "The graph has too few edges to hold some out for ranking. Training needs at least "
+            "3 distinct edges, and a comparison at least 5."
+        )
+    rng = np.random.default_rng(seed)
+    order = rng.permutation(total)
+    held = edges[:, order[:count]]
+    flip = torch.from_numpy(rng.random(count) < 0.5)
+    return edges[:, np.sort(order[count:])], torch.where(flip, held.flip(0), held)
+
+
+def rank_links(z: Tensor, pairs: Tensor, known: csr_array | None) -> np.ndarray:
+    """Each true key's rank among the keys of its block, by dot product. Ties count against it.
+
+    The query itself and its `known` neighbours are no rivals, and a short last block borrows
+    keys from the first. `known=None` gives GraphFormers' protocol: nothing is filtered and a
+    short last block is dropped.
+    """
+    queries, keys = pairs.numpy()
+    size = min(CANDIDATES, len(keys))
+    end = len(keys) if known is not None else len(keys) // size * size
+    ranks = []
+    for start in range(0, end, size):
+        asking = queries[start : start + size]
+        offered = keys.take(range(start, start + size), mode="wrap")
+        # Summed in double and rounded, so that equal vectors tie wherever they sit in the block.
+        scores = (z[asking].double() @ z[offered].double().T).float().cpu().numpy()
+        if not np.isfinite(scores).all():
+            raise ValueError("The embeddings hold NaN or infinite values, so they cannot rank.")
+        ahead = scores >= scores.diagonal()[:, None]
+        np.fill_diagonal(ahead, False)
+        if known is not None:
+            ahead &= ~are_linked(known, asking, offered)
+        ranks.append(1 + ahead.sum(axis=1))
+    return np.concatenate(ranks)
+
+
+def link_metrics(ranks: np.ndarray) -> dict[str, np.ndarray]:
+    """Each query's P@1, reciprocal rank, NDCG and NDCG@10. Their means are the reported scores."""
+    gain = 1 / np.log2(1 + ranks)
+    return {
+        "P@1": (ranks == 1).astype(float),
+        "MRR": 1 / ranks,
+        "NDCG": gain,
+        "NDCG@10": np.where(ranks <= 10, gain, 0),
+    }

@@ -1,0 +1,53 @@
+"""Embeddings that need no training: what a trained model has to beat."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+import torch
+from pydantic import NonNegativeInt
+from torch import Tensor
+from torch.nn.functional import normalize
+from torch_geometric.data import Data
+
+from overtone.device import DeviceLike, Hardware
+from overtone.graph import adjacency, distinct_edges, node_texts
+from overtone.progress import say
+from overtone.text.encoder import TextEncoder, TextMethod
+
+
+class FrozenText(TextMethod):
+    """The pretrained encoder's vectors, centred, plus their means over 1 to `hops` hops."""
+
+    deterministic: ClassVar[bool] = True
+
+    hops: NonNegativeInt = 0
+
+    def fit(self, graph: Data, *, seed: int = 0, device: DeviceLike = None) -> "FrozenTextModel":
+        hardware = Hardware.choose(device, self.precision)
+        say(f"Frozen text on {hardware}")
+        return FrozenTextModel(self.load_encoder().to(hardware.device), self.hops, hardware)
+
+
+@dataclass(frozen=True)
+class FrozenTextModel:
+    encoder: TextEncoder
+    hops: int
+    hardware: Hardware
+
+    def embed(self, graph: Data) -> Tensor:
+        edges = distinct_edges(graph)
+        with self.hardware.autocast():
+            vectors = self.encoder.encode(node_texts(graph))
+        return normalize(add_hop_means(normalize(vectors - vectors.mean(0)), edges, self.hops))
+
+
+def add_hop_means(x: Tensor, edges: Tensor, hops: int) -> Tensor:
+    """x + Px + ... + P^hops x, where P averages over a node's neighbours."""
+    links = adjacency(edges, len(x)).astype(np.float32)
+    degree = links.sum(axis=1).clip(min=1)[:, None]
+    total = hop = x.numpy()
+    for _ in range(hops):
+        hop = links @ hop / degree
+        total = total + hop
+    return torch.from_numpy(total)

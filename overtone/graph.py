@@ -1,0 +1,105 @@
+"""Checked, read-only views of a PyG `Data`."""
+
+import hashlib
+import json
+
+import numpy as np
+import torch
+from scipy.sparse import csr_array
+from torch import Tensor
+from torch_geometric.data import Data
+from torch_geometric.utils import coalesce
+
+# All that a label-free method may see of the nodes.
+NODE_INPUTS = ("text", "x", "node_id", "node_type")
+
+
+def count_nodes(graph: Data) -> int:
+    """The number of nodes. PyG alone would miss isolated nodes that only have text."""
+    if not isinstance(graph, Data):
+        raise TypeError(
+            f"Expected a torch_geometric.data.Data, got {type(graph).__name__}. "
+            "Load one with overtone.load(name) or build Data(edge_index=..., text=[...])."
+        )
+    if "text" in graph and "num_nodes" not in graph and "x" not in graph:
+        return len(graph.text)
+    return int(graph.num_nodes or 0)
+
+
+def node_texts(graph: Data) -> list[str]:
+    """One string per node."""
+    num_nodes = count_nodes(graph)
+    if "text" not in graph or isinstance(graph.text, str):
+        raise ValueError("This method reads text. Set graph.text to one string per node.")
+    texts = list(graph.text)
+    if len(texts) != num_nodes or not texts:
+        raise ValueError(f"graph.text has {len(texts)} entries for {num_nodes} nodes.")
+    for node, text in enumerate(texts):
+        if not isinstance(text, str):
+            raise TypeError(f"graph.text[{node}] is {text!r}. Use '' for a node without text.")
+    return texts
+
+
+def checked_edges(edges: Tensor, num_nodes: int, name: str = "edge_index") -> Tensor:
+    """`edges` as a CPU int64 tensor [2, E] whose entries are all nodes."""
+    edges = torch.as_tensor(edges).cpu()
+    if edges.ndim != 2 or len(edges) != 2:
+        raise ValueError(f"{name} must have shape [2, edges], not {list(edges.shape)}.")
+    if edges.numel() and (edges.is_floating_point() or edges.dtype == torch.bool):
+        raise TypeError(f"{name} must hold integers, not {edges.dtype}.")
+    outside = edges[(edges < 0) | (edges >= num_nodes)]
+    if len(outside):
+        raise ValueError(f"{name} names node {int(outside[0])}; nodes are 0 to {num_nodes - 1}.")
+    return edges.long()
+
+
+def distinct_edges(graph: Data) -> Tensor:
+    """Each undirected edge once, as sorted columns (low, high), without self-loops."""
+    num_nodes = count_nodes(graph)
+    if graph.edge_index is None:
+        raise ValueError("The graph has no edge_index. Give a [2, edges] tensor of node numbers.")
+    edges = checked_edges(graph.edge_index, num_nodes).sort(dim=0).values
+    return coalesce(edges[:, edges[0] != edges[1]], num_nodes=num_nodes)
+
+
+def both_ways(edges: Tensor) -> Tensor:
+    return torch.cat([edges, edges.flip(0)], dim=1)
+
+
+def without(edges: Tensor, removed: Tensor, num_nodes: int) -> Tensor:
+    """`edges` less those that `removed` names, in either direction."""
+    left, right = both_ways(removed)
+    return edges[:, ~torch.isin(edges[0] * num_nodes + edges[1], left * num_nodes + right)]
+
+
+def adjacency(edges: Tensor, num_nodes: int) -> csr_array:
+    """The symmetric boolean adjacency matrix of `edges`, with sorted rows."""
+    rows, columns = both_ways(edges).numpy()
+    return csr_array((np.ones(len(rows), bool), (rows, columns)), shape=(num_nodes, num_nodes))
+
+
+def are_linked(links: csr_array, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """A boolean [len(left), len(right)]: is the pair an edge, or one node twice?"""
+    return links[left][:, right].toarray() | (left[:, None] == right[None, :])
+
+
+def with_edges(graph: Data, edges: Tensor) -> Data:
+    """The same nodes with only `edges`. Labels, masks and edge attributes stay behind."""
+    inputs = {name: graph[name] for name in NODE_INPUTS if name in graph}
+    return Data(edge_index=both_ways(edges), num_nodes=count_nodes(graph), **inputs).clone()
+
+
+def fingerprint(graph: Data) -> str:
+    """A hash of everything that a label-free method can read from the graph."""
+    digest = hashlib.sha256()
+    content = {name: graph[name] for name in NODE_INPUTS if name in graph}
+    for name, value in {"edges": distinct_edges(graph), **content}.items():
+        if isinstance(value, Tensor):
+            value = value.detach().cpu().to_dense().contiguous()
+            digest.update(f"{name} {value.dtype} {value.shape}".encode())
+            digest.update(value.flatten().view(torch.uint8).numpy())
+        else:
+            entries = np.asarray(value, dtype=object).tolist()
+            digest.update(json.dumps([name, entries], default=repr).encode())
+    digest.update(str(count_nodes(graph)).encode())
+    return digest.hexdigest()

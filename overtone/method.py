@@ -1,0 +1,72 @@
+"""A method is an immutable, validated set of settings with `fit`."""
+
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Protocol, Self
+
+from pydantic import BaseModel, ConfigDict, model_validator
+from torch import Tensor
+from torch_geometric.data import Data
+
+from overtone.device import Precision
+from overtone.errors import unknown_name
+
+
+class Model(Protocol):
+    """What `fit` returns."""
+
+    def embed(self, graph: Data) -> Tensor: ...
+
+
+@dataclass(frozen=True)
+class Training:
+    """How a fit went. A model that offers one as `.training` has it reported by `compare`."""
+
+    steps: int = 0
+    still_improving: bool = False  # The cap ended it, and the last validation was the best.
+    validation: float | None = None  # The score of the weights that were kept.
+    history: list[dict[str, float]] = field(default_factory=list)  # One row per validation.
+
+
+class Method(BaseModel):
+    """The base of every built-in method. Subclasses declare settings as fields and add `fit`."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, validate_default=True)
+
+    presets: ClassVar[dict[str, dict[str, Any]]] = {}
+    # True where the seed changes nothing, so that one run serves every seed.
+    deterministic: ClassVar[bool] = False
+
+    precision: Precision = "auto"
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_settings(cls, settings: dict[str, Any]) -> dict[str, Any]:
+        for name in settings:
+            if name not in cls.model_fields:
+                raise unknown_name(f"{cls.__name__} setting", name, cls.model_fields)
+        return settings
+
+    @classmethod
+    def preset(cls, name: str, **settings: Any) -> Self:
+        """The method at a preset's settings, with any of them overridden."""
+        if name not in cls.presets:
+            raise unknown_name("preset", name, cls.presets)
+        return cls(**(cls.presets[name] | settings))
+
+    def replace(self, **settings: Any) -> Self:
+        """A copy with some settings changed."""
+        return type(self)(**(self.model_dump() | settings))
+
+    def floors(self) -> dict[str, "Method"]:
+        """Methods without training that this one has to beat, by name."""
+        return {}
+
+    def provenance(self) -> dict[str, str]:
+        """What else than settings and code decides a result, such as pretrained weights."""
+        return {}
+
+    def __repr__(self) -> str:
+        changed = self.model_dump(exclude_defaults=True)
+        return f"{type(self).__name__}({', '.join(f'{k}={v!r}' for k, v in changed.items())})"
+
+    __str__ = __repr__

@@ -1,0 +1,1 @@
+"""Text encoding without padding, over Hugging Face BERT-family models."""

@@ -1,0 +1,94 @@
+"""A pretrained encoder that can be run layer by layer on packed texts."""
+
+import os
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+import numpy as np
+import torch
+from pydantic import BeforeValidator, Field, PositiveInt
+from torch import Tensor, nn
+
+from overtone.method import Method
+from overtone.progress import progress_bar
+from overtone.text.packing import Packing, Pooling
+from overtone.text.pretrained import encoder_revision, load_pretrained
+from overtone.text.tokens import Tokens, positions
+
+
+class TextMethod(Method):
+    """The settings that every method on text shares."""
+
+    encoder: Annotated[str, BeforeValidator(os.fspath), Field(min_length=1)] = (
+        "sentence-transformers/all-MiniLM-L6-v2"
+    )
+    """A Hugging Face name or a folder."""
+    layers: PositiveInt | None = None
+    """Use only the encoder's first layers. None uses all."""
+    max_tokens: Annotated[int, Field(ge=3)] = 32
+    """Longer texts are cut here. The two special tokens count."""
+    pooling: Pooling = "mean"
+    """A text's state: the mean of its tokens, or its [CLS] token."""
+
+    def provenance(self) -> dict[str, str]:
+        return {"encoder_revision": encoder_revision(self.encoder)}
+
+    def load_encoder(self) -> "TextEncoder":
+        return TextEncoder(*load_pretrained(self.encoder), self)
+
+
+class TextEncoder(nn.Module):
+    def __init__(self, model: Any, tokenizer: Any, settings: TextMethod) -> None:
+        super().__init__()
+        self.model, self.tokenizer = model, tokenizer
+        self.max_tokens, self.pooling = settings.max_tokens, settings.pooling
+        self.dim: int = model.config.hidden_size
+        self.heads: int = model.config.num_attention_heads
+        # RoBERTa numbers its positions from just after the padding id.
+        self._first_position = getattr(model.embeddings, "padding_idx", -1) + 1
+
+        longest = model.config.max_position_embeddings - self._first_position
+        if settings.max_tokens > longest:
+            raise ValueError(f"{settings.encoder} reads {longest} tokens. Lower max_tokens.")
+        if settings.layers is not None:
+            if settings.layers > len(self.layers):
+                raise ValueError(f"{settings.encoder} has {len(self.layers)} layers. Lower layers.")
+            del self.layers[settings.layers :]
+            model.config.num_hidden_layers = settings.layers
+        self.eval()
+
+    @property
+    def layers(self) -> nn.ModuleList:
+        is_distilbert = self.model.config.model_type == "distilbert"
+        return (self.model.transformer if is_distilbert else self.model.encoder).layer
+
+    @property
+    def device(self) -> torch.device:
+        return self.model.get_input_embeddings().weight.device
+
+    def tokenize(self, texts: Sequence[str]) -> Tokens:
+        return Tokens.from_texts(texts, self.tokenizer, self.max_tokens)
+
+    def forward(self, tokens: Tokens, depth: int | None = None) -> tuple[Tensor, Packing]:
+        """The packed token states after the first `depth` layers, and their layout."""
+        ids, places = (
+            torch.as_tensor(array[None], dtype=torch.long, device=self.device)
+            for array in (tokens.ids, positions(tokens.lengths) + self._first_position)
+        )
+        packing = Packing(tokens.lengths, self.device)
+        hidden = packing.pack(self.model.embeddings(input_ids=ids, position_ids=places)[0])
+        for layer in self.layers[:depth]:
+            hidden = layer(hidden, packing.attention_mask)
+        return hidden, packing
+
+    @torch.no_grad()
+    def encode(self, texts: Sequence[str]) -> Tensor:
+        """One pooled vector per text, as a CPU tensor [texts, dim]."""
+        tokens = self.tokenize(texts)
+        vectors = torch.empty(len(texts), self.dim)
+        with progress_bar("encoding", len(texts), "text") as bar:
+            for chunk in tokens.chunks(np.arange(len(texts)), self.device):
+                hidden, packing = self(tokens.take(chunk))
+                vectors[chunk] = packing.pool(hidden, self.pooling).float().cpu()
+                bar.update(len(chunk))
+        return vectors

@@ -1,0 +1,90 @@
+"""Several short texts share each row of a batch, so that almost nothing is padding.
+
+A block-diagonal attention mask keeps the texts apart, and the encoder's own layers run unchanged.
+"""
+
+from typing import Literal
+
+import numba
+import numpy as np
+import torch
+from torch import Tensor
+
+from overtone.text.tokens import positions
+
+Pooling = Literal["mean", "cls"]
+
+
+class Packing:
+    """Where each text sits in a [rows, width] grid.
+
+    `has_slot` [texts] gives every text one more place, before its first token, for a vector
+    from outside. Its tokens attend to that place where the flag is true.
+    """
+
+    def __init__(
+        self, lengths: np.ndarray, device: torch.device, has_slot: np.ndarray | None = None
+    ) -> None:
+        extra = int(has_slot is not None)
+        width = int(lengths.max()) + extra
+        starts, rows = _fill_rows(lengths + extra, width)
+        places = np.repeat(starts + extra, lengths) + positions(lengths)
+        texts = np.arange(len(lengths))
+        # Unused places belong to one more, imaginary text, so that no attention row is empty.
+        owners = np.full(rows * width, len(lengths))
+        owners[places] = np.repeat(texts, lengths)
+        groups = owners.copy()
+        if has_slot is not None:
+            groups[starts[has_slot]] = texts[has_slot]
+
+        self.shape = (rows, width)
+        self._lengths, self._places, self._owners, self._starts, grid = (
+            torch.as_tensor(array, device=device)
+            for array in (lengths, places, owners, starts, groups.reshape(self.shape))
+        )
+        self._first_tokens = self._starts + extra
+        self.attention_mask = grid[:, None, :, None] == grid[:, None, None, :]
+
+    def pack(self, tokens: Tensor) -> Tensor:
+        """[tokens, dim] to [rows, width, dim]."""
+        grid = tokens.new_zeros(len(self._owners), tokens.shape[1])
+        return grid.index_copy_(0, self._places, tokens).unflatten(0, self.shape)
+
+    def unpack(self, hidden: Tensor) -> Tensor:
+        """[rows, width, dim] to [tokens, dim]."""
+        return hidden.flatten(0, 1).index_select(0, self._places)
+
+    def fill_slots(self, hidden: Tensor, vectors: Tensor) -> Tensor:
+        """`hidden` with `vectors` [texts, dim] in the slots."""
+        filled = hidden.flatten(0, 1).index_copy(0, self._starts, vectors.to(hidden.dtype))
+        return filled.unflatten(0, self.shape)
+
+    def pool(self, hidden: Tensor, pooling: Pooling) -> Tensor:
+        """One vector per text, [texts, dim]: its first token, or the mean of its tokens."""
+        flat = hidden.flatten(0, 1)
+        if pooling == "cls":
+            return flat.index_select(0, self._first_tokens)
+        sums = flat.new_zeros(len(self._lengths) + 1, flat.shape[1])
+        return sums.index_add_(0, self._owners, flat)[:-1] / self._lengths[:, None]
+
+
+@numba.njit(cache=True)
+def _fill_rows(lengths: np.ndarray, width: int) -> tuple[np.ndarray, int]:
+    """Fill row after row with the longest text that still fits. Returns flat starts and rows."""
+    by_length = np.argsort(lengths, kind="mergesort")
+    waiting = np.bincount(lengths)
+    ends = np.cumsum(waiting)
+    starts = np.empty(len(lengths), np.int64)
+    rows, placed = 0, 0
+    while placed < len(lengths):
+        used, length = 0, width
+        while length > 0:
+            if waiting[length] and used + length <= width:
+                starts[by_length[ends[length] - waiting[length]]] = rows * width + used
+                waiting[length] -= 1
+                used += length
+                placed += 1
+            else:
+                length -= 1
+        rows += 1
+    return starts, rows

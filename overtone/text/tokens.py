@@ -1,0 +1,61 @@
+"""Token ids of many texts, stored end to end."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import torch
+
+# Tokens per forward pass without gradients: what stays in a CPU's cache, what fills a GPU.
+CHUNK_TOKENS = {"cpu": 2048, "cuda": 65_536}
+TOKENIZER_BATCH = 8192
+
+
+@dataclass(frozen=True)
+class Tokens:
+    ids: np.ndarray  # [tokens]
+    lengths: np.ndarray  # [texts], the opening and closing special tokens included
+
+    @classmethod
+    def from_texts(cls, texts: Sequence[str], tokenizer: Any, max_tokens: int) -> "Tokens":
+        ids, lengths = [], []
+        for start in range(0, len(texts), TOKENIZER_BATCH):
+            rows = tokenizer(
+                list(texts[start : start + TOKENIZER_BATCH]),
+                truncation=True,
+                max_length=max_tokens,
+                split_special_tokens=True,  # "[MASK]" in a title is text.
+                return_attention_mask=False,
+                return_token_type_ids=False,
+            )["input_ids"]
+            ids.append(np.fromiter(chain.from_iterable(rows), np.int32))
+            lengths.append(np.fromiter(map(len, rows), np.int64))
+        return cls(np.concatenate(ids), np.concatenate(lengths))
+
+    @cached_property
+    def starts(self) -> np.ndarray:
+        return np.cumsum(self.lengths) - self.lengths
+
+    def locate(self, texts: np.ndarray) -> np.ndarray:
+        """Where the tokens of these texts are, one text after the other."""
+        lengths = self.lengths[texts]
+        return np.repeat(self.starts[texts], lengths) + positions(lengths)
+
+    def take(self, texts: np.ndarray) -> "Tokens":
+        return Tokens(self.ids[self.locate(texts)], self.lengths[texts])
+
+    def chunks(self, texts: np.ndarray, device: torch.device) -> list[np.ndarray]:
+        """These texts in groups of like length, each the right size for one forward pass."""
+        if not len(texts):
+            return []
+        texts = texts[np.argsort(self.lengths[texts], kind="stable")]
+        chunk = (np.cumsum(self.lengths[texts]) - 1) // CHUNK_TOKENS[device.type]
+        return np.split(texts, np.flatnonzero(np.diff(chunk)) + 1)
+
+
+def positions(lengths: np.ndarray) -> np.ndarray:
+    """Each token's place in its own text: lengths [2, 3] give [0, 1, 0, 1, 2]."""
+    return np.arange(lengths.sum()) - np.repeat(np.cumsum(lengths) - lengths, lengths)
