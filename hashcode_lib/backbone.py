@@ -60,7 +60,7 @@ class Backbone(nn.Module):
             raise ValueError("GraphFormers nests its graph step between layers: use at least 2.")
         frozen = 0 if trained_layers is None else max(0, total - trained_layers)
         self.encoder = encoder
-        self.graph_attention = GraphAttention(encoder.dim, encoder.heads)
+        self.graph_attention = GraphAttention(encoder.dim, encoder.heads).to(encoder.device)
         self.trunk_depth = max(1, frozen)
         self.trunk_is_frozen = frozen > 0
         self.nested_depth = total - self.trunk_depth

@@ -1,5 +1,7 @@
 """A graph's texts, and what can be computed from them once and reused."""
 
+from typing import ClassVar
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -11,17 +13,29 @@ TRUNK_CACHE_BYTES = 2 * 2**30
 
 
 class Corpus:
-    """Tokenised texts. With `cache_trunk` the trunk runs once per text, if its states fit.
+    """Tokenised texts. The trunk runs once per text where that is exact and its states fit.
 
-    The cache is right only while the trunk's weights stay as they are.
+    A frozen trunk is the same in every run on one encoder, so the runs of a sweep share it.
     """
 
-    def __init__(self, backbone: Backbone, texts: list[str], *, cache_trunk: bool) -> None:
+    _shared: ClassVar[tuple[object, Tensor] | None] = None
+
+    def __init__(self, backbone: Backbone, texts: list[str], *, for_training: bool) -> None:
         self.backbone, self.texts = backbone, texts
         self.tokens = backbone.encoder.tokenize(texts)
         self.device = backbone.encoder.device
-        fits = len(self.tokens.ids) * backbone.encoder.dim * 4 <= TRUNK_CACHE_BYTES
-        self._cache = self._read_all() if cache_trunk and fits else None
+        self._cache: Tensor | None = None
+        if len(self.tokens.ids) * backbone.encoder.dim * 4 > TRUNK_CACHE_BYTES:
+            return
+        if backbone.trunk_is_frozen:
+            self._cache = self._read_shared()
+        elif not for_training:
+            self._cache = self._read_all()
+
+    @staticmethod
+    def forget() -> None:
+        """Free the frozen trunk's states that the last run left for the next."""
+        Corpus._shared = None
 
     def trunk(self, nodes: np.ndarray) -> tuple[Tensor, np.ndarray]:
         """The nodes' token states after the trunk, [tokens, dim], and their lengths."""
@@ -36,6 +50,19 @@ class Corpus:
 
     def _places(self, nodes: np.ndarray) -> Tensor:
         return torch.as_tensor(self.tokens.locate(nodes), device=self.device)
+
+    def _read_shared(self) -> Tensor:
+        key = (
+            self.backbone.encoder.revision,
+            self.backbone.trunk_depth,
+            self.device,
+            torch.is_autocast_enabled(self.device.type),
+            self.tokens.ids.tobytes(),
+        )
+        if Corpus._shared is None or Corpus._shared[0] != key:
+            Corpus.forget()
+            Corpus._shared = (key, self._read_all())
+        return Corpus._shared[1]
 
     @torch.no_grad()
     def _read_all(self) -> Tensor:
@@ -90,6 +117,9 @@ class FreshStates:
 
     def __init__(self, corpus: Corpus, depth: int) -> None:
         self.corpus, self.depth = corpus, depth
+
+    def clear(self) -> None:
+        """Nothing is kept."""
 
     def read(self, nodes: np.ndarray) -> Tensor:
         return self.corpus.backbone.read_alone(*self.corpus.trunk(nodes), self.depth)[0]

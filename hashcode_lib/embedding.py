@@ -5,22 +5,24 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from hashcode_lib.corpus import StateTable, distinct_rows
+from hashcode_lib.corpus import Corpus, StateTable, distinct_rows
 from hashcode_lib.neighbours import NeighbourSampler
 from overtone.progress import progress_bar
 
 
 @torch.no_grad()
-def embed_nodes(table: StateTable, sampler: NeighbourSampler, nodes: np.ndarray) -> Tensor:
+def embed_nodes(corpus: Corpus, sampler: NeighbourSampler, nodes: np.ndarray) -> Tensor:
     """A CPU tensor [all nodes, dim] with unit vectors in the rows `nodes` and 0 elsewhere."""
-    corpus, backbone = table.corpus, table.corpus.backbone
+    backbone = corpus.backbone
+    table = StateTable(corpus, backbone.nested_depth - 1)
     z = torch.zeros(len(corpus.texts), backbone.encoder.dim)
     neighbours = distinct_rows(sampler.fixed(nodes))[0]
     with progress_bar("embedding", len(neighbours) + len(nodes), "text") as bar:
         for chunk in corpus.chunks(neighbours):
             table.fill(chunk)
             bar.update(len(chunk))
-        for chunk in corpus.chunks(nodes):
+        # Like degrees together, so that few neighbour lists are padded to a hub's.
+        for chunk in corpus.chunks(nodes[np.argsort(sampler.degree[nodes], kind="stable")]):
             needed, (context,) = distinct_rows(sampler.fixed(chunk))
             centres = backbone.read_in_context(*corpus.trunk(chunk), table.read(needed), context)
             z[chunk] = normalize(centres).cpu()

@@ -17,7 +17,7 @@ from overtone.floors import FrozenText
 from overtone.graph import adjacency, checked_edges, distinct_edges, node_texts, without
 from overtone.method import Method
 from overtone.progress import say
-from overtone.text.encoder import TextMethod
+from overtone.text.encoder import TextEncoder, TextMethod
 
 FLOOR_HOPS = 3
 
@@ -42,7 +42,7 @@ class GraphFormers(BackboneSettings):
         hardware = Hardware.choose(device, self.precision)
         say(f"{type(self).__name__} on {hardware}")
         with hardware.seeded(seed):
-            backbone = Backbone(self.load_encoder(), self.trained_layers)
+            backbone = Backbone(TextEncoder(self, hardware.device), self.trained_layers)
             model = TextGraphModel(self, backbone, hardware)
             if self.steps != 0:
                 edges, validation = _split_off(edges, validation, len(texts))

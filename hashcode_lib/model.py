@@ -5,7 +5,7 @@ from torch import Tensor
 from torch_geometric.data import Data
 
 from hashcode_lib.backbone import Backbone
-from hashcode_lib.corpus import Corpus, StateTable
+from hashcode_lib.corpus import Corpus
 from hashcode_lib.embedding import embed_nodes
 from hashcode_lib.neighbours import NeighbourSampler
 from hashcode_lib.settings import BackboneSettings
@@ -16,10 +16,8 @@ from overtone.method import Training
 
 class TextGraphModel:
     def __init__(self, method: BackboneSettings, backbone: Backbone, hardware: Hardware) -> None:
-        self.method, self.hardware = method, hardware
-        self.backbone = backbone.to(hardware.device)
+        self.method, self.backbone, self.hardware = method, backbone, hardware
         self.training = Training()
-        self._corpus: Corpus | None = None
 
     def embed(self, graph: Data) -> Tensor:
         """Unit vectors, float32 on the CPU, [num_nodes, dim]. Dot products rank links.
@@ -28,21 +26,14 @@ class TextGraphModel:
         """
         texts = node_texts(graph)
         links = adjacency(distinct_edges(graph), len(texts))
-        table = StateTable(self.read(texts), self.backbone.nested_depth - 1)
+        corpus = self.read(texts, for_training=False)
         sampler = NeighbourSampler(links, self.method.neighbours)
         with self.hardware.autocast():
-            return embed_nodes(table, sampler, np.arange(len(texts)))
+            return embed_nodes(corpus, sampler, np.arange(len(texts)))
 
-    def read(self, texts: list[str], *, for_training: bool = False) -> Corpus:
-        """The corpus of `texts`. A frozen trunk's states are kept from one call to the next."""
-        if self._corpus is not None and self._corpus.texts == texts:
-            return self._corpus
-        self._corpus, frozen = None, self.backbone.trunk_is_frozen
+    def read(self, texts: list[str], *, for_training: bool) -> Corpus:
         with self.hardware.autocast():
-            corpus = Corpus(self.backbone, texts, cache_trunk=frozen or not for_training)
-        if frozen:
-            self._corpus = corpus
-        return corpus
+            return Corpus(self.backbone, texts, for_training=for_training)
 
     def __repr__(self) -> str:
         return f"<{self.method} after {self.training.steps} steps, on {self.hardware}>"

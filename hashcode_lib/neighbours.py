@@ -12,19 +12,19 @@ class NeighbourSampler:
 
     def __init__(self, links: csr_array, count: int) -> None:
         self.links, self.count = links, count
-        self._degree = np.diff(links.indptr).astype(np.int64)
-        sources = np.repeat(np.arange(len(self._degree)), self._degree)
-        self._edge_keys = sources * len(self._degree) + links.indices
+        self.degree = np.diff(links.indptr).astype(np.int64)
+        sources = np.repeat(np.arange(len(self.degree)), self.degree)
+        self._edge_keys = sources * len(self.degree) + links.indices
 
     def fixed(self, nodes: np.ndarray) -> np.ndarray:
         """The same neighbours at every call: [nodes, ≤ count], padded with −1."""
-        return self._lookup(nodes, self._spaced(self._degree[nodes], 0))
+        return self._lookup(nodes, self._spaced(self.degree[nodes], 0))
 
     def sample(self, nodes: np.ndarray, hidden: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """A fresh draw for each node, as if its edge to its `hidden` neighbour were absent."""
-        degree = self._degree[nodes] - 1
+        degree = self.degree[nodes] - 1
         places = self._spaced(degree, rng.integers(degree.clip(min=1))[:, None])
-        edge = np.searchsorted(self._edge_keys, nodes * len(self._degree) + hidden)
+        edge = np.searchsorted(self._edge_keys, nodes * len(self.degree) + hidden)
         hidden_place = edge - self.links.indptr[nodes]
         return self._lookup(nodes, places + (places >= hidden_place[:, None]))
 

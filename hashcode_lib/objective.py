@@ -40,8 +40,7 @@ class LinkObjective(nn.Module):
         # Context needs no last layer. Neighbourhoods and subgraphs are built from its output.
         needs_last_layer = bool(self.weights.keys() & {"nc", "sc", "nsc"})
         depth = self.backbone.nested_depth - 1 + needs_last_layer
-        self.table = StateTable(corpus, depth)
-        self.states = self.table if settings.refresh_every else FreshStates(corpus, depth)
+        self.states = (StateTable if settings.refresh_every else FreshStates)(corpus, depth)
 
     def forward(self, pairs: np.ndarray) -> dict[str, Tensor]:
         """The unweighted losses of the edges `pairs` [2, B]."""

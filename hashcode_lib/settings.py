@@ -22,7 +22,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "batch_size": 16,
         "steps": 4,
     },
-    "quick": {"steps": 400},
+    "quick": {"trained_layers": 1, "steps": 200, "validate_every": 100},
     # Section 5.1.3, with GraphFormers' defaults where it is silent. No approximation is on.
     "paper": {
         "encoder": "google-bert/bert-base-uncased",

@@ -40,11 +40,14 @@ class Trainer:
         self.batches = edge_batches(edges.numpy(), settings.batch_size, seed)
         self.epoch = max(1, edges.shape[1] // settings.batch_size)
         self.cap = settings.steps or MOST_EPOCHS * self.epoch
-        self.refresh_every = max(1, min(settings.refresh_every, self.cap // FEWEST_REFRESHES))
-        self.steps = self._last_refresh = 0
+        # With one nested layer on a frozen trunk, the context is exact however old it is.
+        backbone = objective.backbone
+        fewest = 1 if backbone.trunk_is_frozen and backbone.nested_depth == 1 else FEWEST_REFRESHES
+        self.refresh_every = max(1, min(settings.refresh_every, self.cap // fewest))
+        self.steps = 0
 
         self.weights = [weight for weight in objective.parameters() if weight.requires_grad]
-        pretrained = set(objective.backbone.encoder.parameters())
+        pretrained = set(backbone.encoder.parameters())
         new = [weight for weight in self.weights if weight not in pretrained]
         optimizer = torch.optim.Adam(
             [
@@ -65,8 +68,8 @@ class Trainer:
 
     def step(self) -> dict[str, Tensor]:
         """One update. Returns its unweighted losses."""
-        if self.steps - self._last_refresh >= self.refresh_every:
-            self._refresh()
+        if self.steps % self.refresh_every == 0:
+            self.objective.states.clear()
         if self.settings.dropout:
             self.objective.train()
         with self.hardware.autocast():
@@ -79,17 +82,12 @@ class Trainer:
         return {name: loss.detach() for name, loss in losses.items()}
 
     def validate(self, pairs: Tensor) -> dict[str, float]:
-        """Link metrics of held-out `pairs`, from fresh states that training then reuses."""
+        """Link metrics of held-out `pairs` at the present weights."""
         objective = self.objective.eval()
-        self._refresh()
         with self.hardware.autocast():
-            z = embed_nodes(objective.table, objective.sampler, pairs.unique().numpy())
+            z = embed_nodes(objective.corpus, objective.sampler, pairs.unique().numpy())
         ranks = rank_links(z, pairs, objective.links + adjacency(pairs, len(z)))
         return {name: float(values.mean()) for name, values in link_metrics(ranks).items()}
-
-    def _refresh(self) -> None:
-        self.objective.table.clear()
-        self._last_refresh = self.steps
 
 
 def train(trainer: Trainer, validation: Tensor) -> Training:

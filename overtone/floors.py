@@ -26,7 +26,7 @@ class FrozenText(TextMethod):
     def fit(self, graph: Data, *, seed: int = 0, device: DeviceLike = None) -> "FrozenTextModel":
         hardware = Hardware.choose(device, self.precision)
         say(f"Frozen text on {hardware}")
-        return FrozenTextModel(self.load_encoder().to(hardware.device), self.hops, hardware)
+        return FrozenTextModel(TextEncoder(self, hardware.device), self.hops, hardware)
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 import torch
@@ -33,14 +33,13 @@ class TextMethod(Method):
     def provenance(self) -> dict[str, str]:
         return {"encoder_revision": encoder_revision(self.encoder)}
 
-    def load_encoder(self) -> "TextEncoder":
-        return TextEncoder(*load_pretrained(self.encoder), self)
-
 
 class TextEncoder(nn.Module):
-    def __init__(self, model: Any, tokenizer: Any, settings: TextMethod) -> None:
+    def __init__(self, settings: TextMethod, device: torch.device) -> None:
         super().__init__()
-        self.model, self.tokenizer = model, tokenizer
+        self.revision = encoder_revision(settings.encoder)
+        model, self.tokenizer = load_pretrained(settings.encoder)
+        self.model = model
         self.max_tokens, self.pooling = settings.max_tokens, settings.pooling
         self.dim: int = model.config.hidden_size
         self.heads: int = model.config.num_attention_heads
@@ -55,16 +54,15 @@ class TextEncoder(nn.Module):
                 raise ValueError(f"{settings.encoder} has {len(self.layers)} layers. Lower layers.")
             del self.layers[settings.layers :]
             model.config.num_hidden_layers = settings.layers
-        self.eval()
+        # On short texts the CPU's fused kernel is several times slower backward than two matmuls.
+        model.set_attn_implementation("eager" if device.type == "cpu" else "sdpa")
+        self.device = device
+        self.to(device).eval()
 
     @property
     def layers(self) -> nn.ModuleList:
         is_distilbert = self.model.config.model_type == "distilbert"
         return (self.model.transformer if is_distilbert else self.model.encoder).layer
-
-    @property
-    def device(self) -> torch.device:
-        return self.model.get_input_embeddings().weight.device
 
     def tokenize(self, texts: Sequence[str]) -> Tokens:
         return Tokens.from_texts(texts, self.tokenizer, self.max_tokens)

@@ -43,7 +43,10 @@ class Packing:
             for array in (lengths, places, owners, starts, groups.reshape(self.shape))
         )
         self._first_tokens = self._starts + extra
-        self.attention_mask = grid[:, None, :, None] == grid[:, None, None, :]
+        apart = grid[:, None, :, None] != grid[:, None, None, :]
+        # 0 and −inf are exact in bf16, and a float32 mask would widen autocast's scores.
+        dtype = torch.bfloat16 if torch.is_autocast_enabled(device.type) else torch.float32
+        self.attention_mask = torch.zeros_like(apart, dtype=dtype).masked_fill_(apart, -torch.inf)
 
     def pack(self, tokens: Tensor) -> Tensor:
         """[tokens, dim] to [rows, width, dim]."""
