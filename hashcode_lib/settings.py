@@ -22,7 +22,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "batch_size": 16,
         "steps": 4,
     },
-    "quick": {"trained_layers": 1, "steps": 200, "validate_every": 100},
+    "quick": {"trained_layers": 1, "learning_rate": 5e-4, "steps": 200, "validate_every": 100},
     # Section 5.1.3, with GraphFormers' defaults where it is silent. No approximation is on.
     "paper": {
         "encoder": "google-bert/bert-base-uncased",
@@ -71,18 +71,18 @@ class BackboneSettings(TextMethod):
 class HashCodeSettings(BackboneSettings):
     alpha: Annotated[float, Field(gt=0, le=1)] = 0.5
     """α of Eq. 2. At 1 the loss is the spectral contrastive loss, Eq. 1."""
-    radius: PositiveFloat = 1.0
+    radius: PositiveFloat = 3.0
     """Views lie on a sphere of this radius in Eq. 2."""
     contrast: Literal["hfc", "infonce"] = "hfc"
     infonce_temperature: PositiveFloat = 0.2
 
     link_weight: NonNegativeFloat = 1.0
     """0 trains Eq. 8 alone."""
-    tc_weight: NonNegativeFloat = 0.1
-    nc_weight: NonNegativeFloat = 0.1
-    sc_weight: NonNegativeFloat = 0.1
-    tnc_weight: NonNegativeFloat = 0.1
-    nsc_weight: NonNegativeFloat = 0.1
+    tc_weight: NonNegativeFloat = 0.03
+    nc_weight: NonNegativeFloat = 0.03
+    sc_weight: NonNegativeFloat = 0.03
+    tnc_weight: NonNegativeFloat = 0.03
+    nsc_weight: NonNegativeFloat = 0.03
 
     anchors: Annotated[int, Field(ge=2)] = 32
     """M of Eqs. 3 to 7: how many of a batch's queries enter the five losses."""

@@ -108,7 +108,7 @@ def train(trainer: Trainer, validation: Tensor) -> Training:
                 for name in losses[0]
             }
             history.append({"step": trainer.steps, **means, **trainer.validate(validation)})
-            bar.set_postfix_str(f"validation P@1 {history[-1]['P@1']:.3f}")
+            bar.set_postfix_str(f"validation P@1 {history[-1]['P@1']:.3f}", refresh=False)
             # MRR settles ties, which are common on a small validation set.
             best = max(range(len(history)), key=lambda i: (history[i]["P@1"], history[i]["MRR"]))
             if best == len(history) - 1:

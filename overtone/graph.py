@@ -89,11 +89,11 @@ def with_edges(graph: Data, edges: Tensor) -> Data:
     return Data(edge_index=both_ways(edges), num_nodes=count_nodes(graph), **inputs).clone()
 
 
-def fingerprint(graph: Data) -> str:
-    """A hash of everything that a label-free method can read from the graph."""
+def fingerprint(graph: Data, validation: Tensor) -> str:
+    """A hash of everything that a label-free method is given."""
     digest = hashlib.sha256()
     content = {name: graph[name] for name in NODE_INPUTS if name in graph}
-    for name, value in {"edges": distinct_edges(graph), **content}.items():
+    for name, value in {"edges": distinct_edges(graph), "held": validation, **content}.items():
         if isinstance(value, Tensor):
             value = value.detach().cpu().to_dense().contiguous()
             digest.update(f"{name} {value.dtype} {value.shape}".encode())

@@ -1,20 +1,13 @@
 """A method is an immutable, validated set of settings with `fit`."""
 
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Protocol, Self
+from typing import Any, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict, model_validator
-from torch import Tensor
-from torch_geometric.data import Data
 
+from overtone.code_hash import remember_code
 from overtone.device import Precision
 from overtone.errors import unknown_name
-
-
-class Model(Protocol):
-    """What `fit` returns."""
-
-    def embed(self, graph: Data) -> Tensor: ...
 
 
 @dataclass(frozen=True)
@@ -37,6 +30,10 @@ class Method(BaseModel):
     deterministic: ClassVar[bool] = False
 
     precision: Precision = "auto"
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        remember_code(cls)
 
     @model_validator(mode="before")
     @classmethod

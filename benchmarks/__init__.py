@@ -1,0 +1,1 @@
+"""Timings, and the plain GraphFormers that they and the tests compare against."""
