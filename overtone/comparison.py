@@ -97,7 +97,8 @@ def compare(
 
 def seed_list(seeds: int | Iterable[int]) -> list[int]:
     """3 means seeds 0, 1 and 2."""
-    chosen = list(seeds if isinstance(seeds, Iterable) else range(seeds))
+    listed = range(seeds) if isinstance(seeds, int | np.integer) else seeds
+    chosen = list(listed) if isinstance(listed, Iterable) else []
     whole = all(isinstance(seed, Integral) and int(seed) >= 0 for seed in chosen)
     if not chosen or not whole or len(set(chosen)) < len(chosen):
         raise ValueError(f"seeds is a count from 1, or distinct numbers from 0, not {seeds!r}.")

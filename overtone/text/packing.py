@@ -13,6 +13,8 @@ from torch import Tensor
 from overtone.text.tokens import positions
 
 Pooling = Literal["mean", "cls"]
+# Roughly the row width at which attention takes as long as the rest of a layer.
+ATTENTION_BREAK_EVEN = 150
 
 
 class Packing:
@@ -26,8 +28,7 @@ class Packing:
         self, lengths: np.ndarray, device: torch.device, has_slot: np.ndarray | None = None
     ) -> None:
         extra = int(has_slot is not None)
-        width = int(lengths.max()) + extra
-        starts, rows = _fill_rows(lengths + extra, width)
+        starts, rows, width = _cheapest_layout(lengths + extra)
         places = np.repeat(starts + extra, lengths) + positions(lengths)
         texts = np.arange(len(lengths))
         # Unused places belong to one more, imaginary text, so that no attention row is empty.
@@ -71,16 +72,23 @@ class Packing:
         return sums.index_add_(0, self._owners, flat)[:-1] / self._lengths[:, None]
 
 
+def _cheapest_layout(lengths: np.ndarray) -> tuple[np.ndarray, int, int]:
+    """Flat starts, rows and width. Wider rows leave fewer gaps, but attention costs more."""
+    by_length, longest = np.argsort(lengths, kind="stable"), int(lengths.max())
+    widths = range(longest, 2 * longest, 1 + longest // 12)
+    layouts = [(*_fill_rows(lengths, by_length, width), width) for width in widths]
+    return min(layouts, key=lambda it: it[1] * it[2] * (1 + it[2] / ATTENTION_BREAK_EVEN))
+
+
 @numba.njit(cache=True)
-def _fill_rows(lengths: np.ndarray, width: int) -> tuple[np.ndarray, int]:
+def _fill_rows(lengths: np.ndarray, by_length: np.ndarray, width: int) -> tuple[np.ndarray, int]:
     """Fill row after row with the longest text that still fits. Returns flat starts and rows."""
-    by_length = np.argsort(lengths, kind="mergesort")
     waiting = np.bincount(lengths)
     ends = np.cumsum(waiting)
     starts = np.empty(len(lengths), np.int64)
     rows, placed = 0, 0
     while placed < len(lengths):
-        used, length = 0, width
+        used, length = 0, len(waiting) - 1
         while length > 0:
             if waiting[length] and used + length <= width:
                 starts[by_length[ends[length] - waiting[length]]] = rows * width + used

@@ -1,0 +1,31 @@
+# conda env create -f environment.yml
+# conda-forge picks a CUDA build of pytorch wherever it finds an NVIDIA driver.
+name: overtone
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python>=3.11,<3.14
+  - accelerate>=1.10
+  - huggingface_hub>=1.0
+  - networkx>=3.4
+  - numba>=0.61
+  - numpy>=2.0
+  - pandas>=2.2
+  - pooch>=1.8
+  - pydantic>=2.10
+  - pytorch>=2.11
+  - pytorch_geometric>=2.7
+  - safetensors>=0.5
+  - scikit-learn>=1.6
+  - scipy>=1.15
+  - tabulate>=0.9
+  - tqdm>=4.66
+  - transformers>=5.17
+  - ipykernel>=6.29
+  - jupyterlab>=4.4
+  - papermill>=2.6
+  - plotly>=6.0
+  - pip
+  - pip:
+      - --editable .

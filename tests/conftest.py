@@ -1,0 +1,105 @@
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import settings
+from torch_geometric.data import Data
+
+from overtone.text.pretrained import encoder_revision
+
+settings.register_profile("quick", max_examples=25, derandomize=True, deadline=None, database=None)
+settings.load_profile("quick")
+
+TOPICS, WORDS_PER_TOPIC = 8, 6
+WORDS = [f"w{number}" for number in range(TOPICS * WORDS_PER_TOPIC)]
+
+
+def unavailable(reason):
+    """Skip on a developer's machine. In CI nothing may be missing."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+@pytest.fixture(autouse=True)
+def workspace(tmp_path, monkeypatch):
+    monkeypatch.setenv("OVERTONE_HOME", str(tmp_path / "workspace"))
+    torch.manual_seed(0)
+    return tmp_path / "workspace"
+
+
+@pytest.fixture
+def mirror(monkeypatch):
+    folder = Path(os.environ.get("OVERTONE_MIRROR", "")).resolve()
+    if not (folder / "dblp").is_dir():
+        unavailable("set OVERTONE_MIRROR to a folder that holds dblp/")
+    monkeypatch.setenv("OVERTONE_MIRROR", str(folder))
+
+
+@pytest.fixture
+def hub():
+    def require(name):
+        try:
+            encoder_revision(name)
+        except OSError:
+            unavailable(f"{name} is not cached and cannot be downloaded")
+        return name
+
+    return require
+
+
+@pytest.fixture(scope="session")
+def make_encoder(tmp_path_factory):
+    """Folders with a tiny random encoder of any family, and a vocabulary of WORDS."""
+    from transformers import AutoConfig, AutoModel, BertTokenizer
+
+    def make(family="bert", seed=0):
+        folder = tmp_path_factory.mktemp(family)
+        names = ["[UNK]", "[PAD]", "[CLS]", "[SEP]", "[MASK]", *WORDS]
+        BertTokenizer(vocab={name: i for i, name in enumerate(names)}).save_pretrained(folder)
+        shape = {"hidden_size": 32, "num_hidden_layers": 3, "num_attention_heads": 4}
+        inner = {"hidden_dim" if family == "distilbert" else "intermediate_size": 64}
+        config = AutoConfig.for_model(
+            family, vocab_size=len(names), pad_token_id=1, initializer_range=0.1, **shape, **inner
+        )
+        torch.manual_seed(seed)
+        AutoModel.from_config(config).save_pretrained(folder)
+        return str(folder)
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def encoder(make_encoder):
+    return make_encoder()
+
+
+@pytest.fixture
+def tiny(encoder):
+    """Settings for a run of a fraction of a second."""
+    return {"encoder": encoder, "steps": 6, "batch_size": 16, "precision": "fp32"}
+
+
+@pytest.fixture
+def graph():
+    """160 nodes in 8 topics. Texts use their topic's words, and edges stay inside a topic."""
+    rng = np.random.default_rng(0)
+    topic = np.arange(160) % TOPICS
+    vocabulary = np.reshape(WORDS, (TOPICS, -1))
+    texts = [" ".join(rng.choice(vocabulary[t], rng.integers(1, 12))) for t in topic]
+    sources = rng.integers(150, size=500)
+    targets = (sources + TOPICS * rng.integers(1, 8, size=500)) % 152  # The last 8 are isolated.
+    return Data(
+        edge_index=torch.tensor(np.stack([sources, targets])),
+        text=texts,
+        y=torch.tensor(topic),
+        num_nodes=160,
+    )
+
+
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
+
+
+@pytest.fixture(params=["cpu", pytest.param("cuda", marks=needs_gpu)])
+def device(request):
+    return request.param
