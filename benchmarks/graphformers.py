@@ -9,6 +9,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
 import torch
@@ -32,7 +33,7 @@ from overtone.progress import say
 from overtone.text.pretrained import load_pretrained
 
 # The released code's shape of work: the whole encoder is trained, with 5 neighbours.
-RELEASED = {"trained_layers": None, "neighbours": 5}
+RELEASED: dict[str, Any] = {"trained_layers": None, "neighbours": 5}
 # Per device: centres in one plain pass, and steps in one timing of a path that reuses nothing.
 PLAIN_BATCH = {"cpu": 32, "cuda": 512}
 SHORT_RUN = {"cpu": 2, "cuda": 30}
@@ -55,7 +56,7 @@ class Bench:
         self.graph, self.hardware = graph, hardware
         self.edges = distinct_edges(graph)
         self.links = adjacency(self.edges, graph.num_nodes)
-        self.common = {"encoder": encoder, "precision": hardware.precision}
+        self.common: dict[str, Any] = {"encoder": encoder, "precision": hardware.precision}
         self.released = GraphFormers(**self.common, **RELEASED)
 
     def seconds(self, work: Callable[[], object]) -> float:

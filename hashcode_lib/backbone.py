@@ -95,7 +95,7 @@ class Backbone(nn.Module):
         `states` come from `read_alone`, and `neighbours` [centres, n] holds rows of them, with
         −1 for none. A centre without neighbours is read exactly as the encoder reads it.
         """
-        packing = Packing(lengths, trunk.device, has_slot=(neighbours >= 0).any(axis=1))
+        packing = Packing(lengths, trunk.device, has_slot=neighbours.max(axis=1, initial=-1) >= 0)
         rows = torch.as_tensor(neighbours, device=trunk.device)
         present = rows >= 0
         hidden = packing.pack(trunk)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
@@ -49,15 +50,11 @@ class Trainer:
         self.weights = [weight for weight in objective.parameters() if weight.requires_grad]
         pretrained = set(backbone.encoder.parameters())
         new = [weight for weight in self.weights if weight not in pretrained]
-        optimizer = torch.optim.Adam(
-            [
-                {"params": [weight for weight in self.weights if weight in pretrained]},
-                {"params": new, "lr": settings.graph_learning_rate},
-            ],
-            lr=settings.learning_rate,
-            betas=(0.9, 0.98),
-            fused=True,
-        )
+        groups: list[dict[str, Any]] = [
+            {"params": [weight for weight in self.weights if weight in pretrained]},
+            {"params": new, "lr": settings.graph_learning_rate},
+        ]
+        optimizer = torch.optim.Adam(groups, settings.learning_rate, (0.9, 0.98), fused=True)
         self.schedule = torch.optim.lr_scheduler.LambdaLR(
             optimizer, partial(_rate_factor, cap=self.cap)
         )

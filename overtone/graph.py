@@ -97,7 +97,7 @@ def fingerprint(graph: Data, validation: Tensor) -> str:
         if isinstance(value, Tensor):
             value = value.detach().cpu().to_dense().contiguous()
             digest.update(f"{name} {value.dtype} {value.shape}".encode())
-            digest.update(value.flatten().view(torch.uint8).numpy())
+            digest.update(value.flatten().view(torch.uint8).numpy().data)
         else:
             entries = np.asarray(value, dtype=object).tolist()
             digest.update(json.dumps([name, entries], default=repr).encode())

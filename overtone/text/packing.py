@@ -76,8 +76,10 @@ def _cheapest_layout(lengths: np.ndarray) -> tuple[np.ndarray, int, int]:
     """Flat starts, rows and width. Wider rows leave fewer gaps, but attention costs more."""
     by_length, longest = np.argsort(lengths, kind="stable"), int(lengths.max())
     widths = range(longest, 2 * longest, 1 + longest // 12)
-    layouts = [(*_fill_rows(lengths, by_length, width), width) for width in widths]
-    return min(layouts, key=lambda it: it[1] * it[2] * (1 + it[2] / ATTENTION_BREAK_EVEN))
+    layouts = {width: _fill_rows(lengths, by_length, width) for width in widths}
+    width = min(widths, key=lambda w: layouts[w][1] * w * (1 + w / ATTENTION_BREAK_EVEN))
+    starts, rows = layouts[width]
+    return starts, rows, width
 
 
 @numba.njit(cache=True)
