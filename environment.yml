@@ -13,6 +13,7 @@ dependencies:
   - numpy>=2.0
   - pandas>=2.2
   - pooch>=1.8
+  - psutil>=5.9
   - pydantic>=2.10
   - pytorch>=2.11
   - pytorch_geometric>=2.7

@@ -36,7 +36,7 @@ from overtone.text.pretrained import load_pretrained
 RELEASED: dict[str, Any] = {"trained_layers": None, "neighbours": 5}
 # Per device: centres in one plain pass, and steps in one timing of a path that reuses nothing.
 PLAIN_BATCH = {"cpu": 32, "cuda": 512}
-SHORT_RUN = {"cpu": 2, "cuda": 30}
+SHORT_RUN = {"cpu": 2, "cuda": 10}
 
 
 class PlainObjective(LinkObjective):
@@ -52,11 +52,12 @@ class PlainObjective(LinkObjective):
 
 
 class Bench:
-    def __init__(self, graph: Data, encoder: str, hardware: Hardware) -> None:
+    def __init__(self, graph: Data, encoder: str, hardware: Hardware, batch_size: int) -> None:
         self.graph, self.hardware = graph, hardware
         self.edges = distinct_edges(graph)
         self.links = adjacency(self.edges, graph.num_nodes)
         self.common: dict[str, Any] = {"encoder": encoder, "precision": hardware.precision}
+        self.common["batch_size"] = batch_size
         self.released = GraphFormers(**self.common, **RELEASED)
 
     def seconds(self, work: Callable[[], object]) -> float:
@@ -114,7 +115,7 @@ class Bench:
         plain_rates, rows = [self._rate(lambda: plain, short)], []
         for name, (method, steps) in paths.items():
             model = self.untrained(method)
-            self._trainer(method, model).step()  # Loads kernels and fills the allocator.
+            self._rate(partial(self._trainer, method, model), short // 2)  # Warms up.
             Corpus.forget()
             rate = self._rate(partial(self._trainer, method, model), steps or 0)
             plain_rates.append(self._rate(lambda: plain, short))
@@ -163,6 +164,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--dataset", default="dblp")
     parser.add_argument("--encoder", default=GraphFormers().encoder)
+    parser.add_argument("--batch-size", type=int, default=64, help="edges per training step")
     parser.add_argument("--device", default="auto")
     parser.add_argument("--precision", default="auto", choices=["auto", "bf16", "fp32"])
     parser.add_argument(
@@ -176,7 +178,7 @@ def main() -> None:
         encoder = options.encoder
         if options.bert_base:
             encoder = _random_bert_base(encoder, Path(folder))
-        bench = Bench(graph, encoder, hardware)
+        bench = Bench(graph, encoder, hardware, options.batch_size)
         shape = "BERT-base's shape" if options.bert_base else encoder
         print(f"{options.dataset}, {shape}, {hardware}, torch {torch.__version__}\n", flush=True)
         print(f"{bench.embedding()}\n", flush=True)

@@ -83,7 +83,7 @@ class Backbone(nn.Module):
         hidden = packing.pack(trunk)
         states = [packing.pool(hidden, self.encoder.pooling)]
         for layer in self.encoder.layers[self.trunk_depth :][:depth]:
-            hidden = layer(hidden, packing.attention_mask)
+            hidden = packing.run(layer, hidden)
             states.append(packing.pool(hidden, self.encoder.pooling))
         return torch.stack(states, dim=1), packing.unpack(hidden)
 
@@ -102,7 +102,7 @@ class Backbone(nn.Module):
         for level, layer in enumerate(self.encoder.layers[self.trunk_depth :]):
             centre = packing.pool(hidden, self.encoder.pooling)
             slots = self.graph_attention(centre, gather_rows(states[:, level], rows), present)
-            hidden = layer(packing.fill_slots(hidden, slots), packing.attention_mask)
+            hidden = packing.run(layer, packing.fill_slots(hidden, slots))
         return packing.pool(hidden, self.encoder.pooling)
 
 

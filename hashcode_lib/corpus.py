@@ -8,6 +8,7 @@ from torch import Tensor
 
 from hashcode_lib.backbone import Backbone
 from overtone.progress import progress_bar
+from overtone.text.tokens import CHUNK_TOKENS
 
 TRUNK_CACHE_BYTES = 2 * 2**30
 
@@ -86,6 +87,9 @@ class StateTable:
         shape = (len(corpus.texts), depth + 1, corpus.backbone.encoder.dim)
         self._states = torch.empty(shape, device=corpus.device)
         self._filled = np.zeros(len(corpus.texts), bool)
+        # A GPU reads a small graph in a few passes, which beats one small pass at every step.
+        is_small = len(corpus.tokens.ids) <= 8 * CHUNK_TOKENS["cuda"]
+        self._fill_at_once = corpus.device.type == "cuda" and is_small
 
     def clear(self) -> None:
         self._filled[:] = False
@@ -108,7 +112,8 @@ class StateTable:
 
     def read(self, nodes: np.ndarray) -> Tensor:
         """[nodes, depth + 1, dim] for distinct `nodes`."""
-        self.fill(nodes)
+        if not self._filled[nodes].all():
+            self.fill(np.arange(len(self._filled)) if self._fill_at_once else nodes)
         return self._states.index_select(0, torch.as_tensor(nodes, device=self.corpus.device))
 
 

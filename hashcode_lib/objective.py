@@ -18,6 +18,8 @@ from hashcode_lib.subgraphs import SubgraphEncoder, SubgraphSampler, masked_mean
 from overtone.graph import are_linked
 from overtone.losses import info_nce
 
+NO_NODES = np.empty(0, np.int64)
+
 
 @dataclass(frozen=True)
 class Batch:
@@ -93,89 +95,73 @@ class HashCodeObjective(LinkObjective):
         unrelated = batch.unrelated[:count, :count]
 
         # The hidden key is a neighbour too, and makes sure that every anchor has one.
-        neighbours = np.column_stack([keys, batch.context[:count]])[: count * ("nc" in used)]
+        neighbours = np.column_stack([keys, batch.context[:count]]) if "nc" in used else NO_NODES
         members = self._subgraph_members(anchors)
-        read = len(batch.ends) if "link" in used else count
+        centres = batch.ends if "link" in used else anchors
         needed, (context, neighbour_rows, member_rows) = distinct_rows(
-            batch.context[:read], neighbours, members
+            batch.context[: len(centres)], neighbours, members
         )
         states = self.states.read(needed)
-        ends = self.read_centres(batch.ends[:read], states, context)
-        nodes = ends[:count]
-        texts, tokens = self._read_alone(*self.corpus.trunk(anchors))
-        if "tc" in used:
-            masked, in_span = self._read_masked(anchors)
+        ends = self.read_centres(centres, states, context)
+        nodes = ends[:count]  # h_v
+        texts, tokens = self._read_alone(*self.corpus.trunk(anchors))  # x_v, and its tokens
+        features = self._with_fresh_rows(states[:, -1], needed, anchors, texts)
 
+        found = {}
+        if "tc" in used:
+            found["tc"] = self._token_loss(anchors, tokens, nodes, unrelated)
         with self.full_precision():
-            features = self._with_fresh_rows(states[:, -1], needed, anchors, texts)
+            if "link" in used:
+                found["link"] = losses.link_loss(ends, batch.unrelated, self.link_temperature)
+            if "nc" in used:
+                around = masked_mean(*self._gather(features, neighbour_rows))
+                mixed = self.settings.mixed_negatives
+                found["nc"] = losses.node_loss(texts, around, unrelated, contrast, mixed)
+            if "tnc" in used:
+                found["tnc"] = losses.token_node_loss(texts, nodes, unrelated, contrast)
             if len(members):
                 subgraphs = self._encode_subgraphs(members, features, member_rows)
-            terms = {
-                "link": lambda: losses.link_loss(ends, batch.unrelated, self.link_temperature),
-                "tc": lambda: self._token_loss(anchors, tokens, in_span, masked, nodes, unrelated),
-                "nc": lambda: losses.node_loss(
-                    texts,
-                    masked_mean(*self._gather(features, neighbour_rows)),
-                    unrelated,
-                    contrast,
-                    self.settings.mixed_negatives,
-                ),
-                "sc": lambda: losses.subgraph_loss(
-                    subgraphs[:count], subgraphs[count:], unrelated, contrast
-                ),
-                "tnc": lambda: losses.token_node_loss(texts, nodes, unrelated, contrast),
-                "nsc": lambda: losses.node_subgraph_loss(
-                    nodes, subgraphs[:count], unrelated, contrast
-                ),
-            }
-            return {name: terms[name]() for name in used}
+                own, partners = subgraphs[:count], subgraphs[count:]
+                if "sc" in used:
+                    found["sc"] = losses.subgraph_loss(own, partners, unrelated, contrast)
+                if "nsc" in used:
+                    found["nsc"] = losses.node_subgraph_loss(nodes, own, unrelated, contrast)
+        return found
 
     def _read_alone(self, trunk: Tensor, lengths: np.ndarray) -> tuple[Tensor, Tensor]:
         """The final states of texts, x_v, and of their tokens."""
         states, tokens = self.backbone.read_alone(trunk, lengths, self.backbone.nested_depth)
         return states[:, -1], tokens
 
-    def _read_masked(self, anchors: np.ndarray) -> tuple[Tensor, np.ndarray]:
-        """The states of the masked texts x̂, and which tokens were masked."""
-        masked, in_span = mask_spans(
+    def _token_loss(
+        self, anchors: np.ndarray, tokens: Tensor, nodes: Tensor, unrelated: Tensor
+    ) -> Tensor:
+        """Mask a span of each anchor's text, and read x̂. Empty texts take no part."""
+        masked_tokens, in_span = mask_spans(
             self.corpus.tokens.take(anchors),
             self.settings.longest_span,
             self.backbone.encoder.tokenizer.mask_token_id,
             self.span_rng,
         )
-        return self._read_alone(self.backbone.trunk(masked), masked.lengths)[0], in_span
-
-    def _token_loss(
-        self,
-        anchors: np.ndarray,
-        tokens: Tensor,
-        in_span: np.ndarray,
-        masked: Tensor,
-        nodes: Tensor,
-        unrelated: Tensor,
-    ) -> Tensor:
-        owner = np.repeat(np.arange(len(anchors)), self.corpus.tokens.lengths[anchors])
+        masked, _ = self._read_alone(self.backbone.trunk(masked_tokens), masked_tokens.lengths)
+        owner = np.repeat(np.arange(len(anchors)), masked_tokens.lengths)
         with_span = np.unique(owner[in_span])
         if not len(with_span):
             return 0 * masked.sum()
-        # Sums stand for the spans' means, since only their directions count.
-        spans = self.tensor((owner == with_span[:, None]) & in_span).float() @ tokens
         rows = self.tensor(with_span)
-        with torch.no_grad():
-            temperature = losses.node_temperature(tokens, self.tensor(owner), nodes)
-            selected = losses.select_negatives(
-                spans,
-                nodes[rows],
-                temperature[rows],
-                unrelated[rows][:, rows],
-                self.settings.selected_share,
-            )
-        return losses.token_loss(spans, masked[rows], selected, self.contrast)
+        with self.full_precision():
+            # Sums stand for the spans' means, since only their directions count.
+            spans = self.tensor((owner == with_span[:, None]) & in_span).float() @ tokens
+            with torch.no_grad():
+                temperature = losses.node_temperature(tokens, self.tensor(owner), nodes)[rows]
+                candidates, share = unrelated[rows][:, rows], self.settings.selected_share
+                chosen = losses.select_negatives(spans, nodes[rows], temperature, candidates, share)
+            return losses.token_loss(spans, masked[rows], chosen, self.contrast)
 
     def _subgraph_members(self, anchors: np.ndarray) -> np.ndarray:
         """The anchors' subgraphs, then for SC those of their most important neighbours."""
         if not self.weights.keys() & {"sc", "nsc"}:
-            return anchors[:0]
+            return NO_NODES
         own = self.subgraphs.members(anchors)
         return np.vstack([own, self.subgraphs.members(own[:, 1])]) if "sc" in self.weights else own
 

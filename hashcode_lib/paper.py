@@ -40,11 +40,11 @@ def notes(dataset: str, method: HashCode) -> list[str]:
     """What a reader needs to know beside an ablation of `method` on `dataset`."""
     layers = "all" if method.trained_layers is None else f"the top {method.trained_layers}"
     found = [
-        f"Encoder: {method.encoder}, with {layers} of its layers trained.",
+        f"Encoder: {method.encoder}. Layers trained: {layers}.",
         f"No-HFC raises alpha from {method.alpha:g} to 1. On a sphere that only changes how hard "
         "positives pull against negatives, so the row measures that balance.",
-        "The default settings were chosen on dblp's validation edges, with 18 trials for "
-        "GraphFormers and 18 more for HASH-CODE's losses. The variants are not tuned again.",
+        "Tuned on dblp's validation edges: the backbone with GraphFormers' loss and 18 final "
+        "trials, then HASH-CODE's losses with 18 more. The variants are not tuned again.",
     ]
     if dataset in PUBLISHED:
         found.append(

@@ -16,13 +16,12 @@ from overtone.text.encoder import TextMethod
 PRESETS: dict[str, dict[str, Any]] = {
     "smoke": {
         "layers": 2,
-        "trained_layers": 1,
         "max_tokens": 8,
         "neighbours": 3,
         "batch_size": 16,
         "steps": 4,
     },
-    "quick": {"trained_layers": 1, "learning_rate": 5e-4, "steps": 200, "validate_every": 100},
+    "quick": {"learning_rate": 5e-4, "steps": 200, "validate_every": 100},
     # Section 5.1.3, with GraphFormers' defaults where it is silent. No approximation is on.
     "paper": {
         "encoder": "google-bert/bert-base-uncased",
@@ -44,7 +43,7 @@ class BackboneSettings(TextMethod):
 
     neighbours: NonNegativeInt = 32
     """The most neighbours that a node sees."""
-    trained_layers: PositiveInt | None = 2
+    trained_layers: PositiveInt | None = 1
     """Train, and nest the graph step in, only the top layers. None trains the whole encoder."""
     refresh_every: NonNegativeInt = 100
     """Steps for which neighbours' states are reused. 0 encodes them each step, with gradients."""

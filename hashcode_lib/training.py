@@ -94,7 +94,8 @@ def train(trainer: Trainer, validation: Tensor) -> Training:
     interval = min(interval, settings.validate_every or interval)
     history: list[dict[str, float]] = []
     best, best_weights = 0, []
-    with progress_bar("training", trainer.cap, "step") as bar:
+    label = "training" if settings.steps else "training, at most"
+    with progress_bar(label, trainer.cap, "step") as bar:
         while trainer.steps < trainer.cap and len(history) - best <= settings.patience:
             losses = []
             for _ in range(min(interval, trainer.cap - trainer.steps)):

@@ -7,6 +7,8 @@ from functools import cache
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
 
+from pydantic import BaseModel
+
 # Each file's syntax when a class that needs it was first defined: what this process runs.
 _AS_IMPORTED: dict[Path, str] = {}
 
@@ -16,6 +18,7 @@ class UntrackedCodeError(Exception):
 
 
 def remember_code(cls: type) -> None:
+    """Note the code as it is now, so that a later edit in a live kernel is noticed."""
     for path in _sources(cls).values():
         _AS_IMPORTED.setdefault(path, _parse(path.read_bytes())[0])
 
@@ -39,8 +42,7 @@ def code_hash(cls: type, *more_modules: str) -> str:
 
 
 def _sources(cls: type, *more_modules: str) -> dict[str, Path]:
-    # Methods come from our base class, so what precedes pydantic's in the ancestry is tracked.
-    defining = [base.__module__ for base in cls.__mro__[:-2]]
+    defining = [base.__module__ for base in cls.__mro__ if base not in BaseModel.__mro__]
     own_packages = {name.partition(".")[0] for name in defining}
     found: dict[str, Path] = {}
     pending = [*defining, *more_modules]
@@ -68,7 +70,11 @@ def _source_file(name: str, own_packages: set[str]) -> Path | None:
 @cache
 def _root(top: str) -> Path | None:
     """A top-level package's folder, or a module's file without `.py`."""
-    if top in sys.stdlib_module_names or top.startswith("__") or not (spec := find_spec(top)):
+    try:
+        spec = None if top in sys.stdlib_module_names or top == "__main__" else find_spec(top)
+    except ValueError:  # A module made at run time.
+        return None
+    if spec is None:
         return None
     if spec.submodule_search_locations:
         return Path(next(iter(spec.submodule_search_locations)))

@@ -2,8 +2,11 @@
 
 import os
 import sys
+from functools import cache
+from pathlib import Path
 from typing import TextIO
 
+import psutil
 from tqdm import tqdm
 
 
@@ -31,4 +34,13 @@ def _stream() -> TextIO | None:
         return sys.stderr
     # papermill keeps a kernel's sys.stdout to itself. The process's own stderr reaches the
     # terminal, and ipykernel copies it into the notebook.
-    return sys.stdout if "JPY_SESSION_NAME" in os.environ else sys.__stderr__
+    return sys.__stderr__ if _under_papermill() else sys.stdout
+
+
+@cache
+def _under_papermill() -> bool:
+    try:
+        command = psutil.Process(os.getppid()).cmdline()
+    except psutil.Error:
+        return False
+    return any(Path(word).stem == "papermill" for word in command)

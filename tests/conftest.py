@@ -76,8 +76,9 @@ def encoder(make_encoder):
 
 @pytest.fixture
 def tiny(encoder):
-    """Settings for a run of a fraction of a second."""
-    return {"encoder": encoder, "steps": 6, "batch_size": 16, "precision": "fp32"}
+    """Settings for a run of a fraction of a second, with a frozen layer and two nested ones."""
+    fast = {"steps": 6, "batch_size": 16, "precision": "fp32"}
+    return {"encoder": encoder, "trained_layers": 2, **fast}
 
 
 @pytest.fixture

@@ -76,7 +76,7 @@ class TextEncoder(nn.Module):
         packing = Packing(tokens.lengths, self.device)
         hidden = packing.pack(self.model.embeddings(input_ids=ids, position_ids=places)[0])
         for layer in self.layers[:depth]:
-            hidden = layer(hidden, packing.attention_mask)
+            hidden = packing.run(layer, hidden)
         return hidden, packing
 
     @torch.no_grad()

@@ -8,7 +8,8 @@ from typing import Literal
 import numba
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from overtone.text.tokens import positions
 
@@ -57,6 +58,12 @@ class Packing:
     def unpack(self, hidden: Tensor) -> Tensor:
         """[rows, width, dim] to [tokens, dim]."""
         return hidden.flatten(0, 1).index_select(0, self._places)
+
+    def run(self, layer: nn.Module, hidden: Tensor) -> Tensor:
+        """One of the encoder's layers, with the texts kept apart."""
+        # cuDNN's kernel is left out: it builds a plan for each new shape, and ours keep changing.
+        with sdpa_kernel([SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]):
+            return layer(hidden, self.attention_mask)
 
     def fill_slots(self, hidden: Tensor, vectors: Tensor) -> Tensor:
         """`hidden` with `vectors` [texts, dim] in the slots."""

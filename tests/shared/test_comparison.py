@@ -36,7 +36,7 @@ def test_results_are_tidy_and_carry_floors(tiny, graph, workspace):
 
 
 def test_the_untrained_floor_is_the_method_at_zero_steps(tiny, graph):
-    method = HashCode(**tiny, neighbours=2, trained_layers=1, pooling="cls")
+    method = HashCode(**tiny, neighbours=2, pooling="cls")
     floor, itself = method.floors()["Untrained"], method.replace(steps=0)
     assert torch.equal(floor.fit(graph).embed(graph), itself.fit(graph).embed(graph))
 
