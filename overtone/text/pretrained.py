@@ -73,6 +73,8 @@ def _load(source: str, **where: Any) -> tuple[Any, Any]:
         raise OSError(f"{source} lacks {len(missing)} weights, among them {missing[0]}.")
     if len(tokenizer) <= len(tokenizer.all_special_ids):
         raise OSError(f"{source} has no vocabulary. Save the tokenizer beside the model.")
+    if not tokenizer.is_fast:
+        raise ValueError(f"{source} has no tokenizer from the `tokenizers` library.")
     model.pooler = None
     return model, tokenizer
 

@@ -21,16 +21,15 @@ class Tokens:
 
     @classmethod
     def from_texts(cls, texts: Sequence[str], tokenizer: Any, max_tokens: int) -> "Tokens":
+        # The Rust tokenizer itself: its wrapper more than doubles the time, which a GPU waits for.
+        backend = tokenizer.backend_tokenizer
+        backend.no_padding()
+        backend.enable_truncation(max_tokens)
+        backend.encode_special_tokens = True  # "[MASK]" in a title is text.
         ids, lengths = [], []
         for start in range(0, len(texts), TOKENIZER_BATCH):
-            rows = tokenizer(
-                list(texts[start : start + TOKENIZER_BATCH]),
-                truncation=True,
-                max_length=max_tokens,
-                split_special_tokens=True,  # "[MASK]" in a title is text.
-                return_attention_mask=False,
-                return_token_type_ids=False,
-            )["input_ids"]
+            batch = list(texts[start : start + TOKENIZER_BATCH])
+            rows = [encoding.ids for encoding in backend.encode_batch_fast(batch)]
             ids.append(np.fromiter(chain.from_iterable(rows), np.int32))
             lengths.append(np.fromiter(map(len, rows), np.int64))
         return cls(np.concatenate(ids), np.concatenate(lengths))
