@@ -73,24 +73,20 @@ class Backbone(nn.Module):
         hidden, packing = self.encoder(tokens, self.trunk_depth)
         return packing.unpack(hidden)
 
-    def read_alone(self, trunk: Tensor, lengths: np.ndarray, depth: int) -> tuple[Tensor, Tensor]:
-        """Run `depth` more layers on text alone.
-
-        Returns each text's state before and after each of them, [texts, depth + 1, dim], and
-        the last token states, [tokens, dim].
-        """
+    def read_alone(self, trunk: Tensor, lengths: np.ndarray, depth: int) -> Tensor:
+        """Each text's state at the trunk and after `depth` more layers: [texts, depth + 1, dim]."""
         packing = Packing(lengths, trunk.device)
         hidden = packing.pack(trunk)
         states = [packing.pool(hidden, self.encoder.pooling)]
         for layer in self.encoder.layers[self.trunk_depth :][:depth]:
             hidden = packing.run(layer, hidden)
             states.append(packing.pool(hidden, self.encoder.pooling))
-        return torch.stack(states, dim=1), packing.unpack(hidden)
+        return torch.stack(states, dim=1)
 
     def read_in_context(
         self, trunk: Tensor, lengths: np.ndarray, states: Tensor, neighbours: np.ndarray
-    ) -> Tensor:
-        """Each centre's final state h_v, [centres, dim].
+    ) -> tuple[Tensor, Tensor]:
+        """Each centre's final state h_v, [centres, dim], and its tokens', [tokens, dim].
 
         `states` come from `read_alone`, and `neighbours` [centres, n] holds rows of them, with
         −1 for none. A centre without neighbours is read exactly as the encoder reads it.
@@ -103,7 +99,7 @@ class Backbone(nn.Module):
             centre = packing.pool(hidden, self.encoder.pooling)
             slots = self.graph_attention(centre, gather_rows(states[:, level], rows), present)
             hidden = packing.run(layer, packing.fill_slots(hidden, slots))
-        return packing.pool(hidden, self.encoder.pooling)
+        return packing.pool(hidden, self.encoder.pooling), packing.unpack(hidden)
 
 
 def gather_rows(table: Tensor, rows: Tensor) -> Tensor:

@@ -104,7 +104,7 @@ class StateTable:
         backbone.eval()
         with torch.no_grad():
             for chunk in self.corpus.chunks(missing):
-                self._states[chunk] = backbone.read_alone(*self.corpus.trunk(chunk), self.depth)[0]
+                self._states[chunk] = backbone.read_alone(*self.corpus.trunk(chunk), self.depth)
         # Autocast would hand the gradient-free bf16 weights cast above to the training step.
         torch.clear_autocast_cache()
         backbone.train(was_training)
@@ -127,7 +127,7 @@ class FreshStates:
         """Nothing is kept."""
 
     def read(self, nodes: np.ndarray) -> Tensor:
-        return self.corpus.backbone.read_alone(*self.corpus.trunk(nodes), self.depth)[0]
+        return self.corpus.backbone.read_alone(*self.corpus.trunk(nodes), self.depth)
 
 
 def distinct_rows(*groups: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:

@@ -24,7 +24,7 @@ def embed_nodes(corpus: Corpus, sampler: NeighbourSampler, nodes: np.ndarray) ->
         # Like degrees together, so that few neighbour lists are padded to a hub's.
         for chunk in corpus.chunks(nodes[np.argsort(sampler.degree[nodes], kind="stable")]):
             needed, (context,) = distinct_rows(sampler.fixed(chunk))
-            centres = backbone.read_in_context(*corpus.trunk(chunk), table.read(needed), context)
+            centres, _ = backbone.read_in_context(*corpus.trunk(chunk), table.read(needed), context)
             z[chunk] = normalize(centres).cpu()
             bar.update(len(chunk))
     return z

@@ -28,6 +28,15 @@ class Batch:
     unrelated: Tensor  # [2B, 2B]: may serve as negatives
 
 
+@dataclass(frozen=True)
+class Views:
+    centres: Tensor  # h_v of each centre, the anchors first
+    texts: Tensor  # x_v: each anchor's text, read alone
+    tokens: Tensor  # [tokens, dim] of those texts
+    masked: Tensor  # x̂: the same texts with a span masked. Empty without TC.
+    in_span: np.ndarray  # [tokens]
+
+
 class LinkObjective(nn.Module):
     """GraphFormers' objective."""
 
@@ -48,7 +57,8 @@ class LinkObjective(nn.Module):
         """The unweighted losses of the edges `pairs` [2, B]."""
         batch = self.draw(pairs)
         nodes, (context,) = distinct_rows(batch.context)
-        ends = self.read_centres(batch.ends, self.states.read(nodes), context)
+        states = self.states.read(nodes)
+        ends, _ = self.backbone.read_in_context(*self.corpus.trunk(batch.ends), states, context)
         with self.full_precision():
             return {"link": losses.link_loss(ends, batch.unrelated, self.link_temperature)}
 
@@ -56,9 +66,6 @@ class LinkObjective(nn.Module):
         ends = pairs.ravel()
         context = self.sampler.sample(ends, pairs[::-1].ravel(), self.context_rng)
         return Batch(ends, context, self.tensor(~are_linked(self.links, ends, ends)))
-
-    def read_centres(self, centres: np.ndarray, states: Tensor, context: np.ndarray) -> Tensor:
-        return self.backbone.read_in_context(*self.corpus.trunk(centres), states, context)
 
     def tensor(self, array: np.ndarray) -> Tensor:
         return torch.as_tensor(array, device=self.corpus.device)
@@ -102,17 +109,16 @@ class HashCodeObjective(LinkObjective):
             batch.context[: len(centres)], neighbours, members
         )
         states = self.states.read(needed)
-        ends = self.read_centres(centres, states, context)
-        nodes = ends[:count]  # h_v
-        texts, tokens = self._read_alone(*self.corpus.trunk(anchors))  # x_v, and its tokens
+        views = self._read_views(centres, count, states, context)
+        ends, nodes, texts = views.centres, views.centres[:count], views.texts
         features = self._with_fresh_rows(states[:, -1], needed, anchors, texts)
 
         found = {}
-        if "tc" in used:
-            found["tc"] = self._token_loss(anchors, tokens, nodes, unrelated)
         with self.full_precision():
             if "link" in used:
                 found["link"] = losses.link_loss(ends, batch.unrelated, self.link_temperature)
+            if "tc" in used:
+                found["tc"] = self._token_loss(anchors, views, unrelated)
             if "nc" in used:
                 around = masked_mean(*self._gather(features, neighbour_rows))
                 mixed = self.settings.mixed_negatives
@@ -128,35 +134,39 @@ class HashCodeObjective(LinkObjective):
                     found["nsc"] = losses.node_subgraph_loss(nodes, own, unrelated, contrast)
         return found
 
-    def _read_alone(self, trunk: Tensor, lengths: np.ndarray) -> tuple[Tensor, Tensor]:
-        """The final states of texts, x_v, and of their tokens."""
-        states, tokens = self.backbone.read_alone(trunk, lengths, self.backbone.nested_depth)
-        return states[:, -1], tokens
-
-    def _token_loss(
-        self, anchors: np.ndarray, tokens: Tensor, nodes: Tensor, unrelated: Tensor
-    ) -> Tensor:
-        """Mask a span of each anchor's text, and read x̂. Empty texts take no part."""
-        masked_tokens, in_span = mask_spans(
-            self.corpus.tokens.take(anchors),
-            self.settings.longest_span,
-            self.backbone.encoder.tokenizer.mask_token_id,
-            self.span_rng,
+    def _read_views(
+        self, centres: np.ndarray, count: int, states: Tensor, context: np.ndarray
+    ) -> Views:
+        """One pass for all views: a text read alone is a centre without neighbours."""
+        clean = self.corpus.tokens.take(centres[:count])
+        mask_id = self.backbone.encoder.tokenizer.mask_token_id
+        masked, in_span = mask_spans(clean, self.settings.longest_span, mask_id, self.span_rng)
+        trunk, lengths = self.corpus.trunk(centres)
+        trunks, all_lengths = [trunk, trunk[: len(clean.ids)]], [lengths, clean.lengths]
+        if "tc" in self.weights:
+            trunks.append(self.backbone.trunk(masked))
+            all_lengths.append(masked.lengths)
+        alone = np.full((count * (len(trunks) - 1), context.shape[1]), -1)
+        pooled, tokens = self.backbone.read_in_context(
+            torch.cat(trunks), np.concatenate(all_lengths), states, np.vstack([context, alone])
         )
-        masked, _ = self._read_alone(self.backbone.trunk(masked_tokens), masked_tokens.lengths)
-        owner = np.repeat(np.arange(len(anchors)), masked_tokens.lengths)
-        with_span = np.unique(owner[in_span])
+        ends, texts, masked_texts = pooled.tensor_split([len(centres), len(centres) + count])
+        return Views(ends, texts, tokens[len(trunk) :][: len(clean.ids)], masked_texts, in_span)
+
+    def _token_loss(self, anchors: np.ndarray, views: Views, unrelated: Tensor) -> Tensor:
+        """Empty texts have no span, and take no part."""
+        owner = np.repeat(np.arange(len(anchors)), self.corpus.tokens.lengths[anchors])
+        with_span = np.unique(owner[views.in_span])
         if not len(with_span):
-            return 0 * masked.sum()
-        rows = self.tensor(with_span)
-        with self.full_precision():
-            # Sums stand for the spans' means, since only their directions count.
-            spans = self.tensor((owner == with_span[:, None]) & in_span).float() @ tokens
-            with torch.no_grad():
-                temperature = losses.node_temperature(tokens, self.tensor(owner), nodes)[rows]
-                candidates, share = unrelated[rows][:, rows], self.settings.selected_share
-                chosen = losses.select_negatives(spans, nodes[rows], temperature, candidates, share)
-            return losses.token_loss(spans, masked[rows], chosen, self.contrast)
+            return 0 * views.masked.sum()
+        rows, nodes = self.tensor(with_span), views.centres[: len(anchors)]
+        # Sums stand for the spans' means, since only their directions count.
+        spans = self.tensor((owner == with_span[:, None]) & views.in_span).float() @ views.tokens
+        with torch.no_grad():
+            temperature = losses.node_temperature(views.tokens, self.tensor(owner), nodes)[rows]
+            candidates, share = unrelated[rows][:, rows], self.settings.selected_share
+            selected = losses.select_negatives(spans, nodes[rows], temperature, candidates, share)
+        return losses.token_loss(spans, views.masked[rows], selected, self.contrast)
 
     def _subgraph_members(self, anchors: np.ndarray) -> np.ndarray:
         """The anchors' subgraphs, then for SC those of their most important neighbours."""
