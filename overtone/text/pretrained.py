@@ -85,13 +85,15 @@ def _folder(encoder: str) -> Path | None:
 
 
 def _commit(name: str) -> str:
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    import huggingface_hub as hub
 
     try:
-        config = try_to_load_from_cache(name, "config.json")
+        config = hub.try_to_load_from_cache(name, "config.json")
         if not isinstance(config, str):
-            config = hf_hub_download(name, "config.json")
-    except (OSError, ValueError) as error:
+            # Fails at once without a network, where the download would retry for half a minute.
+            hub.get_hf_file_metadata(hub.hf_hub_url(name, "config.json"), timeout=10)
+            config = hub.hf_hub_download(name, "config.json")
+    except Exception as error:  # The hub's HTTP client has error classes of its own.
         raise OSError(
             f"The encoder {name!r} is no folder, and huggingface.co/{name} could not be read. "
             "Check the name and the network, or pass a folder written by save_pretrained.\n"
