@@ -12,6 +12,11 @@ import torch
 Precision = Literal["auto", "bf16", "fp32"]
 DeviceLike = str | torch.device | None
 
+# oneDNN keeps a kernel for each of the last 1,024 shapes. Packed batches keep changing shape, so
+# on a CPU those caches would hold gigabytes and save no time.
+for _cache in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+    os.environ.setdefault(_cache, "64")
+
 
 @dataclass(frozen=True)
 class Hardware:

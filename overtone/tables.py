@@ -70,13 +70,13 @@ def score_table(
     rows = []
     for row in data[data["metric"] == HEADLINE].itertuples():
         compared = row.verdict != "reference"
-        interval = f"[{row.difference_low:+.3f}, {row.difference_high:+.3f}]"
+        interval = f"[{row.difference_low:+z.3f}, {row.difference_high:+z.3f}]"
         others = [metric for metric in data["metric"].unique() if metric != HEADLINE]
         rows.append(
             {
                 "Method": f"{row.method} (floor)" if row.role == "floor" else str(row.method),
                 HEADLINE: f"{row.score:.3f} [{row.low:.3f}, {row.high:.3f}]",
-                "Difference": f"{row.difference:+.3f} {interval}" if compared else "",
+                "Difference": f"{row.difference:+z.3f} {interval}" if compared else "",
                 "p": f"{row.p:.3f}" if compared else "",
                 "Verdict": row.verdict,
                 **{metric: f"{scores.loc[row.method, metric]:.3f}" for metric in others},
@@ -104,7 +104,7 @@ def findings(summary: pd.DataFrame) -> str:
         "within noise": "Within noise of it",
     }.items():
         group = rows[rows["verdict"] == verdict]
-        if named := [f"{row.method} ({row.difference:+.3f})" for row in group.itertuples()]:
+        if named := [f"{row.method} ({row.difference:+z.3f})" for row in group.itertuples()]:
             lines.append(f"{opening}: {'; '.join(named)}.")
     return "\n".join(lines)
 
