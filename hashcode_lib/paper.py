@@ -43,8 +43,9 @@ def notes(dataset: str, method: HashCode) -> list[str]:
         f"Encoder: {method.encoder}. Layers trained: {layers}.",
         f"No-HFC raises alpha from {method.alpha:g} to 1. On a sphere that only changes how hard "
         "positives pull against negatives, so the row measures that balance.",
-        "Tuned on dblp's validation edges: the backbone with GraphFormers' loss and 18 final "
-        "trials, then HASH-CODE's losses with 18 more. The variants are not tuned again.",
+        "Only the quick preset is tuned, on dblp's validation edges: the backbone with "
+        "GraphFormers' loss and 18 final trials, then HASH-CODE's losses with 18 more. The "
+        "variants are not tuned again.",
     ]
     if dataset in PUBLISHED:
         found.append(
