@@ -11,6 +11,7 @@ dependencies:
   - networkx>=3.4
   - numba>=0.61
   - numpy>=2.0
+  - optuna>=4.2
   - pandas>=2.2
   - pooch>=1.8
   - psutil>=5.9
@@ -21,6 +22,7 @@ dependencies:
   - scikit-learn>=1.6
   - scipy>=1.15
   - tabulate>=0.9
+  - threadpoolctl>=3.5
   - tqdm>=4.66
   - transformers>=5.17
   - ipykernel>=6.29

@@ -4,7 +4,6 @@ python -m benchmarks.graphformers --dataset dblp
 """
 
 import argparse
-import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -19,7 +18,8 @@ from torch.nn.functional import normalize
 from torch_geometric.data import Data
 
 import overtone as ot
-from benchmarks.plain import PlainGraphFormers
+from benchmarks.plain_graphformers import PlainGraphFormers
+from benchmarks.timing import seconds
 from hashcode_lib import GraphFormers, HashCode
 from hashcode_lib.corpus import Corpus
 from hashcode_lib.losses import link_loss
@@ -61,12 +61,7 @@ class Bench:
         self.released = GraphFormers(**self.common, **RELEASED)
 
     def seconds(self, work: Callable[[], object]) -> float:
-        device = self.hardware.device
-        torch.get_device_module(device).synchronize(device)
-        started = time.perf_counter()
-        work()
-        torch.get_device_module(device).synchronize(device)
-        return time.perf_counter() - started
+        return seconds(work, self.hardware.device)
 
     def untrained(self, method: GraphFormers) -> TextGraphModel:
         return method.replace(steps=0).fit(self.graph, device=self.hardware.device)

@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from hashcode_lib.progcl import hardness, mix_negatives, reweight
-from overtone.losses import info_nce
+from overtone.infonce import weighted_info_nce
 
 # (positive cosines [M], negative cosines [M, K], their weights [M, K]) -> loss
 Contrast = Callable[[Tensor, Tensor, Tensor], Tensor]
@@ -101,7 +101,7 @@ def link_loss(ends: Tensor, unrelated: Tensor, temperature: float) -> Tensor:
     """
     partners = ends.roll(len(ends) // 2, dims=0)
     positive = (normalize(ends) * normalize(partners)).sum(dim=1)
-    return info_nce(positive, _cosines(ends, ends), unrelated, temperature=temperature)
+    return weighted_info_nce(positive, _cosines(ends, ends), unrelated, temperature=temperature)
 
 
 def _against_the_batch(

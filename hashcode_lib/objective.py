@@ -16,7 +16,7 @@ from hashcode_lib.settings import BackboneSettings, HashCodeSettings
 from hashcode_lib.spans import mask_spans
 from hashcode_lib.subgraphs import SubgraphEncoder, SubgraphSampler, masked_mean
 from overtone.graph import are_linked
-from overtone.losses import info_nce
+from overtone.infonce import weighted_info_nce
 
 NO_NODES = np.empty(0, np.int64)
 
@@ -90,7 +90,7 @@ class HashCodeObjective(LinkObjective):
         self.contrast: losses.Contrast = (
             partial(losses.hfc_loss, alpha=settings.alpha, radius=settings.radius)
             if settings.contrast == "hfc"
-            else partial(info_nce, temperature=settings.infonce_temperature)
+            else partial(weighted_info_nce, temperature=settings.infonce_temperature)
         )
 
     def forward(self, pairs: np.ndarray) -> dict[str, Tensor]:

@@ -7,7 +7,17 @@ from overtone.comparison import compare
 from overtone.datasets import load
 from overtone.evaluation.links import split_links
 from overtone.evaluation.statistics import summarise
-from overtone.floors import FrozenText
+from overtone.floors import FrozenText, RawFeatures
 from overtone.method import Method
+from overtone.tuning import tune
 
-__all__ = ["FrozenText", "Method", "compare", "load", "split_links", "summarise"]
+__all__ = [
+    "FrozenText",
+    "Method",
+    "RawFeatures",
+    "compare",
+    "load",
+    "split_links",
+    "summarise",
+    "tune",
+]

@@ -11,6 +11,7 @@ from torch.nn.functional import normalize
 from torch_geometric.data import Data
 
 from overtone.device import DeviceLike, Hardware
+from overtone.features import FeatureMethod, Scaling
 from overtone.graph import adjacency, distinct_edges, node_texts
 from overtone.progress import say
 from overtone.text.encoder import TextEncoder, TextMethod
@@ -40,6 +41,28 @@ class FrozenTextModel:
         with self.hardware.autocast():
             vectors = self.encoder.encode(node_texts(graph))
         return normalize(add_hop_means(normalize(vectors - vectors.mean(0)), edges, self.hops))
+
+
+class RawFeatures(FeatureMethod):
+    """The node features as unit vectors, plus their means over 1 to `hops` hops."""
+
+    deterministic: ClassVar[bool] = True
+
+    scaling: Scaling = "l2"
+    hops: NonNegativeInt = 0
+
+    def fit(self, graph: Data, *, seed: int = 0, device: DeviceLike = None) -> "RawFeaturesModel":
+        return RawFeaturesModel(self, Hardware.choose(device).device)
+
+
+@dataclass(frozen=True)
+class RawFeaturesModel:
+    method: RawFeatures
+    device: torch.device
+
+    def embed(self, graph: Data) -> Tensor:
+        x = self.method.features(graph, self.device).cpu()
+        return normalize(add_hop_means(x, distinct_edges(graph), self.method.hops))
 
 
 def add_hop_means(x: Tensor, edges: Tensor, hops: int) -> Tensor:

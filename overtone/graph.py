@@ -5,7 +5,7 @@ import json
 
 import numpy as np
 import torch
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, issparse
 from torch import Tensor
 from torch_geometric.data import Data
 from torch_geometric.utils import coalesce
@@ -38,6 +38,19 @@ def node_texts(graph: Data) -> list[str]:
         if not isinstance(text, str):
             raise TypeError(f"graph.text[{node}] is {text!r}. Use '' for a node without text.")
     return texts
+
+
+def checked_features(graph: Data) -> Tensor:
+    """`graph.x` as a dense, finite float32 CPU tensor with one row per node."""
+    num_nodes = count_nodes(graph)
+    x = torch.as_tensor(graph.x.toarray() if issparse(graph.x) else graph.x)
+    x = x.detach().cpu().to_dense().float()
+    if x.ndim != 2 or len(x) != num_nodes or not x.numel():
+        raise ValueError(f"graph.x must have shape [{num_nodes}, features], not {list(x.shape)}.")
+    if not x.isfinite().all():
+        node, column = (~x.isfinite()).nonzero()[0].tolist()
+        raise ValueError(f"graph.x[{node}, {column}] is {x[node, column]}. Fill or drop it.")
+    return x
 
 
 def checked_edges(edges: Tensor, num_nodes: int, name: str = "edge_index") -> Tensor:
@@ -89,13 +102,15 @@ def with_edges(graph: Data, edges: Tensor) -> Data:
     return Data(edge_index=both_ways(edges), num_nodes=count_nodes(graph), **inputs).clone()
 
 
-def fingerprint(graph: Data, validation: Tensor) -> str:
-    """A hash of everything that a label-free method is given."""
+def fingerprint(graph: Data, validation: Tensor | None) -> str:
+    """A hash of everything that a method is given."""
     digest = hashlib.sha256()
-    content = {name: graph[name] for name in NODE_INPUTS if name in graph}
+    names = (*NODE_INPUTS, "y", "train_mask", "val_mask")
+    content = {name: graph[name] for name in names if name in graph}
     for name, value in {"edges": distinct_edges(graph), "held": validation, **content}.items():
-        if isinstance(value, Tensor):
-            value = value.detach().cpu().to_dense().contiguous()
+        value = value.toarray() if issparse(value) else value
+        if isinstance(value, Tensor) or (name == "x" and isinstance(value, np.ndarray)):
+            value = torch.as_tensor(value).detach().cpu().to_dense().contiguous()
             digest.update(f"{name} {value.dtype} {value.shape}".encode())
             digest.update(value.flatten().view(torch.uint8).numpy().data)
         else:

@@ -4,10 +4,14 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict, model_validator
+from torch_geometric.data import Data
 
 from overtone.code_hash import remember_code
 from overtone.device import Precision
 from overtone.errors import unknown_name
+
+# The values to try for each setting.
+Space = dict[str, list[Any]]
 
 
 @dataclass(frozen=True)
@@ -15,7 +19,7 @@ class Training:
     """How a fit went. A model that offers one as `.training` has it reported by `compare`."""
 
     steps: int = 0
-    still_improving: bool = False  # The cap ended it, and the last validation was the best.
+    still_improving: bool = False  # The cap ended it, and not a lack of progress.
     validation: float | None = None  # The score of the weights that were kept.
     history: list[dict[str, float]] = field(default_factory=list)  # One row per validation.
 
@@ -28,6 +32,10 @@ class Method(BaseModel):
     presets: ClassVar[dict[str, dict[str, Any]]] = {}
     # True where the seed changes nothing, so that one run serves every seed.
     deterministic: ClassVar[bool] = False
+    # True where `fit` reads training labels, and `embed` gives one score per class.
+    supervised: ClassVar[bool] = False
+    # What `tune` tries, unless it is told otherwise.
+    space: ClassVar[Space] = {}
 
     precision: Precision = "auto"
 
@@ -58,8 +66,12 @@ class Method(BaseModel):
         """Methods without training that this one has to beat, by name."""
         return {}
 
-    def provenance(self) -> dict[str, str]:
-        """What else than settings and code decides a result, such as pretrained weights."""
+    def space_for(self, graph: Data) -> Space:
+        """`space`, less any values that cannot work on `graph`."""
+        return self.space
+
+    def provenance(self, graph: Data) -> dict[str, str]:
+        """What else than settings and code decides a result on `graph`, such as an encoder."""
         return {}
 
     def __repr__(self) -> str:

@@ -2,16 +2,44 @@
 
 import os
 import sys
+import time
 from functools import cache
 from pathlib import Path
+from statistics import fmean
 from typing import TextIO
 
 import psutil
 from tqdm import tqdm
 
+_last_message = ""
 
-def say(message: str) -> None:
-    print(message, file=_stream(), flush=True)
+
+def say(message: str, *, again: bool = True) -> None:
+    """`again=False` stays silent if this was also the last message."""
+    global _last_message
+    if again or message != _last_message:
+        _last_message = message
+        print(message, file=_stream(), flush=True)
+
+
+class Countdown:
+    """Announces each of `total` jobs as it ends, with the time that the rest should take."""
+
+    def __init__(self, total: int) -> None:
+        self.total, self.count = total, 0
+        self.durations: list[float] = []
+        self.since = time.perf_counter()
+
+    def done(self, job: str, *, stored: bool) -> None:
+        seconds, self.since = time.perf_counter() - self.since, time.perf_counter()
+        self.count += 1
+        if not stored:
+            self.durations.append(seconds)
+        message = f"[{self.count}/{self.total}] {job}: {'stored' if stored else f'{seconds:.0f} s'}"
+        if self.durations and self.count < self.total:
+            left = (self.total - self.count) * fmean(self.durations)
+            message += f", about {tqdm.format_interval(left)} left"
+        say(message)
 
 
 def progress_bar(description: str, total: int, unit: str) -> tqdm:

@@ -28,18 +28,20 @@ class Run:
     device: str
 
 
-def describe_run(method: Method, data: str, seed: int, hardware: Hardware) -> dict[str, Any]:
+def describe_run(
+    method: Method, data: str, provenance: dict[str, str], seed: int, hardware: Hardware
+) -> dict[str, Any]:
     """All that decides a run's embeddings. `data` is a hash of what the method is given."""
     return {
         "format": FORMAT_VERSION,
         "method": f"{type(method).__module__}.{type(method).__qualname__}",
         "settings": method.model_dump(mode="json") | {"precision": hardware.precision},
-        "provenance": method.provenance(),
+        "provenance": provenance,
         "data": data,
         "seed": seed,
         "device": hardware.device.type,
-        "code": code_hash(type(method), "overtone.comparison"),
-        "libraries": {name: version(name) for name in ("torch", "transformers")},
+        "code": code_hash(type(method), "overtone.runs"),
+        "libraries": {name: version(name) for name in ("torch", "torch-geometric", "transformers")},
     }
 
 

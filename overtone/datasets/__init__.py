@@ -1,12 +1,25 @@
 """Named data sets."""
 
+from collections.abc import Callable
+from functools import partial
+
 from torch_geometric.data import Data
 
 from overtone.datasets.apidocs import load_apidocs
 from overtone.datasets.dblp import load_dblp
+from overtone.datasets.feature_graphs import load_actor, load_planetoid, load_webkb
 from overtone.errors import unknown_name
 
-LOADERS = {"apidocs": load_apidocs, "dblp": load_dblp}
+LOADERS: dict[str, Callable[[], Data]] = {
+    "apidocs": load_apidocs,
+    "dblp": load_dblp,
+    **{name: partial(load_planetoid, name) for name in ("cora", "citeseer", "pubmed")},
+    **{
+        name: partial(load_webkb, name)
+        for name in ("cornell", "cornell-2020", "texas", "wisconsin")
+    },
+    "actor": load_actor,
+}
 
 
 def load(name: str) -> Data:

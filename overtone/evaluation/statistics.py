@@ -14,7 +14,7 @@ def summarise(results: pd.DataFrame, *, reference: str | None = None) -> pd.Data
     """One row per method and metric, from the rows of `compare`.
 
     `score` has a 95% interval, `low` to `high`. `difference` is the score minus that of
-    `reference` (by default the first method) on the same test edges and seeds, with an interval of
+    `reference` (by default the first method) on the same test items and seeds, with an interval of
     its own. `p` carries Holm's correction over the methods, and `verdict` reads it at 5%.
     """
     names = list(results["method"].unique())
@@ -22,10 +22,10 @@ def summarise(results: pd.DataFrame, *, reference: str | None = None) -> pd.Data
     if reference not in names:
         raise unknown_name("reference", reference, names)
     base = names.index(reference)
-    metrics, values = _per_item(results, names)
-    scores, draws = values.mean(axis=(-2, -1)), bootstrap(values)
+    metrics, values, weights = _per_item(results, names)
+    scores, draws = values.mean(axis=-2) @ weights, bootstrap(values, weights)
     differences = values - values[base]
-    difference, difference_draws = scores - scores[base], bootstrap(differences)
+    difference, difference_draws = scores - scores[base], bootstrap(differences, weights)
 
     others = np.arange(len(names)) != base
     p = np.full(scores.shape, np.nan)
@@ -54,14 +54,23 @@ def summarise(results: pd.DataFrame, *, reference: str | None = None) -> pd.Data
         still_improving=("still_improving", "any"),
         seconds=("seconds", "mean"),
         device=("device", "first"),
-        candidates=("candidates", "first"),
-        filtered=("filtered", "first"),
     )
-    return summary.reset_index().join(facts, on="method").assign(test_edges=values.shape[-1])
+    summary = summary.reset_index().join(facts, on="method")
+    if "ranks" in results:
+        protocol = results[["candidates", "filtered"]].iloc[0].to_dict()
+        return summary.assign(**protocol, test_edges=len(weights))
+    runs = results.groupby("method")
+    spread = runs["hits"].agg(lambda hits: np.std([run.accuracies for run in hits]))
+    return summary.assign(
+        spread=summary["method"].map(spread),
+        validation=summary["method"].map(runs["validation"].mean()),
+        splits=results["splits"].iloc[0],
+        test_nodes=len(weights),
+    )
 
 
-def bootstrap(values: np.ndarray) -> np.ndarray:
-    """Draws [..., DRAWS] of the mean of `values` [..., seeds, items].
+def bootstrap(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Draws [..., DRAWS] of the mean of `values` [..., seeds, items], whose `weights` sum to 1.
 
     Items are resampled. A handful of seeds is too few to resample, so their standard error is
     added as a Student-t draw. With one seed, training noise is left out.
@@ -73,11 +82,11 @@ def bootstrap(values: np.ndarray) -> np.ndarray:
     means = []
     for done in range(0, DRAWS, at_once):
         picks = rng.integers(items, size=(min(at_once, DRAWS - done), items))
-        counts = np.stack([np.bincount(row, minlength=items) for row in picks])
-        means.append(np.tensordot(per_item, counts / items, axes=(-1, 1)))
+        counts = np.stack([np.bincount(row, minlength=items) for row in picks]) * weights
+        means.append(np.tensordot(per_item, counts, axes=(-1, 1)) / counts.sum(axis=1))
     draws = np.concatenate(means, axis=-1)
     if seeds > 1:
-        error = values.mean(axis=-1).std(axis=-1, ddof=1) / np.sqrt(seeds)
+        error = (values @ weights).std(axis=-1, ddof=1) / np.sqrt(seeds)
         draws += error[..., None] * rng.standard_t(seeds - 1, DRAWS)
     return draws
 
@@ -100,13 +109,22 @@ def _interval(draws: np.ndarray) -> np.ndarray:
     return np.quantile(draws, [LEVEL / 2, 1 - LEVEL / 2], axis=-1)
 
 
-def _per_item(results: pd.DataFrame, names: list[str]) -> tuple[list[str], np.ndarray]:
-    """The metrics' names, and their values [methods, metrics, seeds, items]."""
-    if len(results[["data", "filtered"]].drop_duplicates()) > 1:
+def _per_item(results: pd.DataFrame, names: list[str]) -> tuple[list[str], np.ndarray, np.ndarray]:
+    """The metrics' names, their values [methods, metrics, seeds, items], and the items' weights."""
+    if len(results.filter(["data", "filtered"]).drop_duplicates()) > 1:
         raise ValueError("These results mix graphs or protocols. Summarise each on its own.")
     runs = pd.crosstab(results["method"], results["seed"])
     if (runs != 1).any(axis=None):
         raise ValueError(f"Paired tests need one run per method and seed, but there are:\n{runs}")
-    table = results.pivot(index="method", columns="seed", values="ranks").loc[names]
-    metrics = link_metrics(np.array([[run.values for run in row] for row in table.to_numpy()]))
-    return list(metrics), np.stack(list(metrics.values()), axis=1)
+    column = "ranks" if "ranks" in results else "hits"
+    table = results.pivot(index="method", columns="seed", values=column).loc[names].to_numpy()
+    if column == "ranks":
+        metrics = link_metrics(np.array([[run.values for run in row] for row in table]))
+        values = np.stack(list(metrics.values()), axis=1)
+        return list(metrics), values, np.full(values.shape[-1], 1 / values.shape[-1])
+    # A node that several splits test is one item, or the intervals would be too narrow.
+    is_test = table[0, 0].is_test
+    shares = is_test / is_test.sum(axis=1, keepdims=True) / len(is_test)
+    weights, tested = shares.sum(axis=0), is_test.any(axis=0)
+    earned = np.array([[(run.correct * shares).sum(axis=0) for run in row] for row in table])
+    return ["Accuracy"], earned[:, None][..., tested] / weights[tested], weights[tested]

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from pydantic import BeforeValidator, Field, PositiveInt
 from torch import Tensor, nn
+from torch_geometric.data import Data
 
 from overtone.method import Method
 from overtone.progress import progress_bar
@@ -30,7 +31,7 @@ class TextMethod(Method):
     pooling: Pooling = "mean"
     """A text's state: the mean of its tokens, or its [CLS] token."""
 
-    def provenance(self) -> dict[str, str]:
+    def provenance(self, graph: Data) -> dict[str, str]:
         return {"encoder_revision": encoder_revision(self.encoder)}
 
 

@@ -8,7 +8,7 @@ from torch_geometric.data import Data
 from transformers import AutoModel, AutoTokenizer
 
 from benchmarks.graphformers import PlainObjective
-from benchmarks.plain import PlainGraphFormers
+from benchmarks.plain_graphformers import PlainGraphFormers
 from hashcode_lib import GraphFormers, HashCode, corpus
 from hashcode_lib.neighbours import NeighbourSampler
 from overtone.graph import adjacency, distinct_edges

@@ -7,7 +7,7 @@ import torch
 from torch.nn.functional import normalize
 
 from hashcode_lib import losses, progcl
-from overtone.losses import info_nce
+from overtone.infonce import weighted_info_nce
 
 ALPHA, RADIUS, TEMPERATURE = 0.3, 2.0, 0.2
 
@@ -39,7 +39,7 @@ def naive_info_nce(rows):
 def contrasts(request):
     if request.param == "hfc":
         return partial(losses.hfc_loss, alpha=ALPHA, radius=RADIUS), naive_hfc
-    return partial(info_nce, temperature=TEMPERATURE), naive_info_nce
+    return partial(weighted_info_nce, temperature=TEMPERATURE), naive_info_nce
 
 
 @pytest.fixture(params=[1, 2, 9])

@@ -3,7 +3,7 @@ import pytest
 import torch
 from torch.nn.functional import normalize
 
-from benchmarks.plain import PlainGraphFormers
+from benchmarks.plain_graphformers import PlainGraphFormers
 from hashcode_lib import HashCode, losses
 from hashcode_lib.spans import mask_spans
 from overtone.graph import adjacency, distinct_edges

@@ -130,7 +130,7 @@ def hashes(restart=True):
     if restart:
         tracker._AS_IMPORTED.clear()
     try:
-        return [tracker.code_hash(c, "overtone.comparison") for c in (HashCode, FrozenText)]
+        return [tracker.code_hash(c, "overtone.runs") for c in (HashCode, FrozenText)]
     except tracker.UntrackedCodeError as reason:
         return str(reason)
 

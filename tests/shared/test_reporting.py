@@ -7,8 +7,8 @@ import pytest
 
 import overtone as ot
 from overtone import tables
-from overtone.comparison import Ranks
 from overtone.evaluation import statistics
+from overtone.evaluation.tasks import Ranks
 
 
 def results_of(hits):

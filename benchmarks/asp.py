@@ -1,0 +1,89 @@
+"""Our ASP beside the plain one, in one run and in fp32.
+
+python -m benchmarks.asp --dataset cora
+"""
+
+import argparse
+import resource
+import sys
+from collections.abc import Callable
+from functools import partial
+from statistics import median
+
+import torch
+from tabulate import tabulate
+
+import overtone as ot
+from asp_lib import ASP
+from asp_lib.asp import attribute_graph
+from asp_lib.training import train
+from benchmarks.plain_asp import PlainASP, plain_knn
+from benchmarks.timing import seconds
+from overtone.device import Hardware
+from overtone.knn import knn_edges
+from overtone.progress import say
+
+
+def peak_gigabytes() -> float:
+    unit = 1 if sys.platform == "darwin" else 1024
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--dataset", default="cora")
+    parser.add_argument("--device", default="auto")
+    parser.add_argument("--rounds", type=int, default=5, help="times to alternate the versions")
+    parser.add_argument("--skip-plain-knn", action="store_true", help="it takes minutes on pubmed")
+    options = parser.parse_args()
+
+    hardware = Hardware.choose(options.device, "fp32")
+    timed = partial(seconds, device=hardware.device)
+    method = ASP.tuned(options.dataset).replace(metric="jaccard", precision="fp32", patience=500)
+    inputs = method.read(ot.load(options.dataset), hardware.device)
+    method = method.decided(inputs)
+    inputs.derived(attribute_graph, method.k, method.metric)
+
+    def ours(epochs: int, **settings: object) -> float:
+        """Through the real loop, so that its checks and copies of the best weights count."""
+        network = method.replace(epochs=epochs, **settings).network(inputs).to(hardware.device)
+        return timed(lambda: train(network, inputs, hardware)) / epochs
+
+    versions: dict[str, Callable[[], float]] = {
+        "Epoch, default": partial(ours, 40),
+        "Epoch, exact": partial(ours, 6 if inputs.num_nodes < 10_000 else 1, infonce="exact"),
+    }
+    # Before the plain version raises the peak.
+    peaks = {name: (version(), peak_gigabytes())[1] for name, version in versions.items()}
+
+    find = partial(knn_edges, inputs.dense, method.k, "jaccard")
+    plain = PlainASP(method, inputs.dense, inputs.edges, find())
+    optimiser = torch.optim.Adam(plain.parameters(), weight_decay=method.weight_decay)
+
+    def plain_epoch() -> None:
+        optimiser.zero_grad()
+        plain.loss().backward()
+        optimiser.step()
+
+    plain_epoch()
+    versions |= {"Epoch, plain": partial(timed, plain_epoch), "kNN": partial(timed, find)}
+    if not options.skip_plain_knn:
+        versions["kNN, plain"] = partial(
+            timed, partial(plain_knn, inputs.dense, method.k, "jaccard")
+        )
+    rounds = [
+        {name: version() for name, version in versions.items()} for _ in range(options.rounds)
+    ]
+    peaks["Epoch, plain"] = peak_gigabytes()
+
+    rows = []
+    for name in versions:
+        rival = f"{name.partition(',')[0]}, plain"
+        gain = median(times[rival] / times[name] for times in rounds) if rival in versions else None
+        rows.append([name, median(times[name] for times in rounds), gain, peaks.get(name)])
+    say(f"\n{options.dataset} on {hardware}, medians of {options.rounds} rounds")
+    say(tabulate(rows, ["", "Seconds", "Times as fast", "Peak GB"], floatfmt=".3g"))
+
+
+if __name__ == "__main__":
+    main()

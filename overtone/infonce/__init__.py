@@ -1,0 +1,94 @@
+"""InfoNCE, for every method that needs it: in a batch, or over all the nodes of a graph."""
+
+from collections.abc import Iterable, Mapping
+from typing import Annotated, Literal
+
+import torch
+from pydantic import Field
+from torch import Tensor
+from torch.nn.functional import softplus
+
+from overtone.infonce.exact import exact_sums
+from overtone.infonce.linear import linear_error, linear_sums
+from overtone.progress import say
+
+Form = Literal["auto", "exact", "linear"]
+# The sums hold e^(1/τ), which must fit a float32.
+Temperature = Annotated[float, Field(ge=0.02)]
+# The names of two views: that of the anchors, and that of their rivals.
+Pair = tuple[str, str]
+
+TOLERANCE = 0.05
+CHECK_EVERY, CHECKED_ROWS = 10, 64
+# Below this, the linear form's error can outgrow the tolerance between two checks.
+LOWEST_LINEAR_TEMPERATURE = 0.3
+
+
+def info_nce(positive: Tensor, log_rivals: Tensor) -> Tensor:
+    """−log( e^p / (e^p + R) ) for each positive logit p and log R."""
+    return softplus(log_rivals - positive)
+
+
+def weighted_info_nce(
+    positive: Tensor, negative: Tensor, weights: Tensor, *, temperature: float
+) -> Tensor:
+    """mean_i −log( e^(p_i/τ) / (e^(p_i/τ) + Σ_k w_ik·e^(n_ik/τ)) ).
+
+    positive [M] and negative [M, K] are similarities. A weight of 0 removes that negative.
+    """
+    # Finite, so that a row without negatives has a gradient of 0 and not NaN.
+    log_weights = weights.to(negative.dtype).log().clamp(min=-1e9)
+    log_rivals = (negative / temperature + log_weights).logsumexp(dim=1)
+    return info_nce(positive / temperature, log_rivals).mean()
+
+
+class RivalSums:
+    """InfoNCE's denominators over a whole graph: R_ab(i) = Σ_{j≠i} e^(a_i·b_j/τ).
+
+    "exact" takes O(N²·d) time and "linear" O(N·d²), both in O(N·d) memory. "auto" is linear where
+    that is faster, and turns exact for good once a check against exact rows fails. Use one
+    instance per training run.
+    """
+
+    def __init__(self, temperature: float, form: Form = "auto") -> None:
+        self.temperature, self.form = temperature, form
+        self.is_exact = form == "exact"
+        self.error = 0.0  # At the last check.
+        self._calls = 0
+        # Its own, so that the checks leave the training's random draws as they are.
+        self._generator = torch.Generator().manual_seed(0)
+
+    def __call__(
+        self, views: Mapping[str, Tensor], pairs: Iterable[Pair], positives: Tensor
+    ) -> dict[Pair, Tensor]:
+        """R_ab [N] for each pair (a, b) of `views`, whose rows are unit vectors [N, d].
+
+        `positives` are the cosines of the positive pairs. They set the scale of the check.
+        """
+        pairs = list(dict.fromkeys(pairs))
+        some = next(iter(views.values()))
+        kind = some.device.type
+        dtype = torch.get_autocast_dtype(kind) if torch.is_autocast_enabled(kind) else some.dtype
+        with torch.autocast(kind, enabled=False):
+            if self.form == "auto" and not self.is_exact:
+                self.is_exact = not self._linear_serves(views, pairs, positives)
+            sums = exact_sums if self.is_exact or len(some) == 1 else linear_sums
+            return sums(views, pairs, self.temperature, dtype)
+
+    def _linear_serves(
+        self, views: Mapping[str, Tensor], pairs: list[Pair], positives: Tensor
+    ) -> bool:
+        nodes, width = next(iter(views.values())).shape
+        if nodes <= max(2 * width, 512) or self.temperature < LOWEST_LINEAR_TEMPERATURE:
+            return False
+        self._calls += 1
+        # Embeddings change fastest at the start.
+        if self._calls in (1, 2, 4, 7) or self._calls % CHECK_EVERY == 0:
+            rows = torch.randperm(nodes, generator=self._generator)[:CHECKED_ROWS]
+            self.error = linear_error(views, pairs, self.temperature, rows, positives)
+        if self.error > TOLERANCE:
+            say(
+                f"At step {self._calls} the linear-time InfoNCE is {self.error:.0%} off, so the "
+                "exact one takes over."
+            )
+        return self.error <= TOLERANCE
