@@ -1,7 +1,9 @@
 """ASP: attribute and structure preserving graph contrastive learning (Chen and Kou, 2023)."""
 
+import math
 from typing import ClassVar, Literal, Self
 
+import torch
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt, model_validator
 from torch import Tensor
 from torch_geometric.data import Data
@@ -20,8 +22,7 @@ from overtone.progress import say
 from overtone.propagation import Propagation
 from overtone.sparse import SparseMatrix
 
-# Citation graphs lie above 2, and web pages and actors below 0.7.
-HOMOPHILOUS_FROM = 1.0
+HOMOPHILOUS_FROM = 0.25
 # Each loss and its two views: Eq. 9, Eq. 11 and Eq. 12.
 CONTRASTS = {
     "attribute": ("original", "attribute"),
@@ -81,7 +82,8 @@ class ASP(Contrastive):
         if self.hops is not None and self.global_graph is not None:
             return self
         sign = feature_homophily(inputs.dense, inputs.edges)
-        is_homophilous = sign >= HOMOPHILOUS_FROM
+        # Where the features give no sign, the edges are all there is to go by.
+        is_homophilous = math.isnan(sign) or sign >= HOMOPHILOUS_FROM
         decided = self.replace(
             hops=(2 if is_homophilous else 0) if self.hops is None else self.hops,
             global_graph=self.global_graph or ("original" if is_homophilous else "knn"),
@@ -144,7 +146,8 @@ class ASPNetwork(Network[ASP]):
         used = {n: pair for n, pair in CONTRASTS.items() if weights[n] and {*pair} <= views.keys()}
         values = contrast_views(views, list(used.values()), self.rivals, both_intra=True)
         parts = dict(zip(used, values, strict=True))
-        return {"loss": sum(weights[name] * part for name, part in parts.items()), **parts}
+        total = torch.stack([weights[name] * part for name, part in parts.items()]).sum()
+        return {"loss": total, **parts}
 
     def forward(self, inputs: Inputs) -> Tensor:
         """Ha + H'o + Hs."""

@@ -64,7 +64,7 @@ class GraphConvolution(GCNConv):
 
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__(inputs, outputs, normalize=False)
-        self.lin = Linear.glorot(inputs, outputs)
+        self.lin: nn.Module = Linear.glorot(inputs, outputs)
 
 
 class PageRankPropagation(APPNP):

@@ -99,7 +99,7 @@ def _measure(network: Network, inputs: Inputs, hardware: Hardware) -> dict[str, 
     if not math.isfinite(row["loss"]):
         raise FloatingPointError(f"The loss became {row['loss']}. Lower learning_rate.")
     if network.rivals is not None:
-        row["exact"] = float(network.rivals.is_exact)
+        row["infonce"] = int(network.rivals.stage)
     return row | network.validate(inputs)
 
 
@@ -109,5 +109,5 @@ def _is_better(row: dict[str, float], best: dict[str, float]) -> bool:
             best["validation"],
             -best["validation_loss"],
         )
-    # The two forms of InfoNCE differ slightly in value, so a change of form starts afresh.
-    return row["loss"] < best["loss"] or row.get("exact") != best.get("exact")
+    # The forms of InfoNCE differ slightly in value, so a change of form starts afresh.
+    return row["loss"] < best["loss"] or row.get("infonce") != best.get("infonce")

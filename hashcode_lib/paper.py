@@ -1,11 +1,22 @@
 """What the HASH-CODE paper compares, and what it published."""
 
+from typing import Any
+
+import pandas as pd
+
 from hashcode_lib.methods import GraphFormers, HashCode
 from hashcode_lib.settings import BackboneSettings
+from overtone.experiment import Experiment
 from overtone.tables import Published
 
+NAME, KEY = "HASH-CODE", "hashcode"
 METHOD = HashCode
 TASK = "link"
+READS_FEATURES = False
+SWEEPS: dict[str, list[float]] = {
+    "alpha": [0.1, 0.3, 0.5, 0.7, 1.0],
+    "neighbours": [1, 3, 5, 10, 32],
+}
 
 # Table 2 of Zhang et al. (2024). Its Figure 6, the ablation, prints no numbers.
 PUBLISHED: dict[str, Published] = {
@@ -14,6 +25,20 @@ PUBLISHED: dict[str, Published] = {
         "GraphFormers": {"P@1": 0.7267, "MRR": 0.8133, "NDCG": 0.8565},
     }
 }
+
+GRAPHS: dict[str, dict[str, float]] = {}  # None of the paper's own graphs is a named data set.
+
+
+def start(dataset: str, preset: str, settings: dict[str, Any]) -> HashCode:
+    return HashCode.preset(preset, **settings)
+
+
+def comparison(run: Experiment) -> pd.DataFrame:
+    """HASH-CODE beside its backbone."""
+    if run.trials is not None:
+        raise ValueError("HASH-CODE has no default search. Call overtone.tune with a space.")
+    variants = ablation(run.method)
+    return run.compare(run.selected({name: variants[name] for name in (NAME, "GraphFormers")}))
 
 
 def ablation(full: HashCode) -> dict[str, GraphFormers]:
@@ -36,13 +61,14 @@ def published(dataset: str) -> Published:
     return PUBLISHED.get(dataset, {})
 
 
-def notes(dataset: str, method: HashCode) -> list[str]:
-    """What a reader needs to know beside an ablation of `method` on `dataset`."""
+def notes(run: Experiment) -> list[str]:
+    """What a reader needs to know beside a table."""
+    dataset, method = run.dataset, run.method
     layers = "all" if method.trained_layers is None else f"the top {method.trained_layers}"
     found = [
         f"Encoder: {method.encoder}. Layers trained: {layers}.",
-        f"No-HFC raises alpha from {method.alpha:g} to 1. On a sphere that only changes how hard "
-        "positives pull against negatives, so the row measures that balance.",
+        f"Alpha is {method.alpha:g}, and 1 gives the plain spectral loss (No-HFC). On a sphere "
+        "alpha only changes how hard positives pull against negatives.",
         "Only the quick preset is tuned, on dblp's validation edges: the backbone with "
         "GraphFormers' loss and 18 final trials, then HASH-CODE's losses with 18 more. The "
         "variants are not tuned again.",

@@ -1,11 +1,13 @@
 """How alike linked nodes are, by their labels or by their features."""
 
+import math
+
 import torch
 from torch import Tensor
 from torch.linalg import vecdot
 from torch.nn.functional import normalize
 
-SAMPLED_PAIRS = 4000
+MOST_EDGES, MOST_COLUMNS = 10_000, 512
 
 
 def edge_homophily(y: Tensor, edges: Tensor) -> float:
@@ -15,17 +17,26 @@ def edge_homophily(y: Tensor, edges: Tensor) -> float:
 
 
 def feature_homophily(x: Tensor, edges: Tensor) -> float:
-    """How many standard deviations more alike linked nodes are than random pairs, without labels.
+    """The correlation between linked nodes of what their features have in common. No labels.
 
-    Likeness is the cosine of the centred unit features. It is 0 without edges.
+    With C the covariance of the features less its diagonal, it is Σ x_iᵀCx_j / Σ x_iᵀCx_i over
+    edges (i, j). Noise in single features drops out, so where classes explain the rest, this
+    estimates the adjusted homophily: 1 within classes, 0 at random. It is NaN where the features
+    have nothing measurable in common.
     """
-    if not edges.numel():
-        return 0.0
-    generator = torch.Generator().manual_seed(0)
-    linked = edges.cpu()[:, torch.randperm(edges.shape[1], generator=generator)[:SAMPLED_PAIRS]]
-    first = torch.randint(len(x), (SAMPLED_PAIRS,), generator=generator)
-    second = (first + torch.randint(1, len(x), (SAMPLED_PAIRS,), generator=generator)) % len(x)
-    unit = normalize(x)
-    unit = normalize(unit - unit.mean(dim=0), eps=1e-4)
-    alike, chance = (vecdot(unit[left], unit[right]) for left, right in (linked, (first, second)))
-    return float((alike.mean() - chance.mean()) / chance.std().clamp(min=1e-6))
+    x = normalize(x)
+    x = x[:, x.var(dim=0, correction=0).argsort(descending=True, stable=True)[:MOST_COLUMNS]]
+    x = x - x.mean(dim=0)
+    covariance = (x.T @ x).fill_diagonal_(0)
+    sample = torch.randperm(edges.shape[1], generator=torch.Generator().manual_seed(0))
+    left, right = x[edges[:, sample[:MOST_EDGES].to(edges.device)]]
+
+    def agreement(a: Tensor, b: Tensor) -> Tensor:
+        # An edge's own ends leave the covariance, or their noise would agree with itself.
+        own = [vecdot(a, end) * vecdot(b, end) - vecdot(a * b, end**2) for end in (left, right)]
+        return vecdot(a @ covariance, b) - own[0] - own[1]
+
+    itself = (agreement(left, left) + agreement(right, right)) / 2
+    if len(itself) < 2 or itself.mean() <= 3 * itself.std() / min(len(itself), len(x)) ** 0.5:
+        return math.nan
+    return float(agreement(left, right).mean() / itself.mean())

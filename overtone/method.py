@@ -54,9 +54,13 @@ class Method(BaseModel):
     @classmethod
     def preset(cls, name: str, **settings: Any) -> Self:
         """The method at a preset's settings, with any of them overridden."""
+        return cls(**(cls.preset_settings(name) | settings))
+
+    @classmethod
+    def preset_settings(cls, name: str) -> dict[str, Any]:
         if name not in cls.presets:
             raise unknown_name("preset", name, cls.presets)
-        return cls(**(cls.presets[name] | settings))
+        return cls.presets[name]
 
     def replace(self, **settings: Any) -> Self:
         """A copy with some settings changed."""

@@ -1,68 +1,110 @@
-"""A notebook's parameters: checked, read as their types, and turned into an output folder."""
+"""A notebook's parameters: checked, read as their types, and turned into experiments."""
 
 import ast
 import hashlib
 import json
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from overtone.comparison import seed_list
+from overtone.datasets import load
 from overtone.device import Hardware
 from overtone.errors import unknown_name
-from overtone.method import Method
+from overtone.experiment import Experiment, Paper
 from overtone.progress import say
 from overtone.workspace import home
 
-COMMON = ("dataset", "preset", "seeds", "device", "output_dir")
+COMMON = ("dataset", "method", "preset", "seeds", "device", "output_dir")
+# Only in a notebook that sets several methods side by side.
+LINE_UP = ("methods", "trials")
 # The first line of the cell that papermill injects. A notebook's own continues after it.
 HEADING = "# Parameters"
 
-M = TypeVar("M", bound=Method)
 
-
-@dataclass(frozen=True)
-class Experiment(Generic[M]):
-    dataset: str
-    preset: str
-    seeds: list[int]
-    device: str
-    method: M  # The preset, with the settings that were given.
-    folder: Path
-
-
-def experiment(name: str, method_class: type[M], namespace: Mapping[str, Any]) -> Experiment[M]:
-    """Read the parameters of notebook `name` from its `globals()`.
+def experiment(name: str, papers: Sequence[Paper], namespace: Mapping[str, Any]) -> Experiment:
+    """Read the parameters of notebook `name` from its `globals()`, and load its graph.
 
     They are the names assigned in its parameters cell and by papermill: the common ones, and any
-    setting of `method_class`. Any other name is an error.
+    setting of the chosen paper's method. Any other name is an error.
     """
-    given = {key: namespace[key] for key in _assigned_names(namespace["In"])}
-    return read_parameters(name, method_class, given)
+    return read_parameters(name, papers, _given(namespace))[0]
 
 
-def read_parameters(name: str, method_class: type[M], given: Mapping[str, Any]) -> Experiment[M]:
-    valid = [*COMMON, *method_class.model_fields]
-    for key in given:
+def line_ups(name: str, papers: Sequence[Paper], namespace: Mapping[str, Any]) -> list[Experiment]:
+    """The same for one or more data sets, with the parameters `methods` and `trials` too."""
+    return read_parameters(name, papers, _given(namespace), line_up=True)
+
+
+def read_parameters(
+    name: str, papers: Sequence[Paper], given: Mapping[str, Any], *, line_up: bool = False
+) -> list[Experiment]:
+    own = (*COMMON, *LINE_UP) if line_up else COMMON
+    settings = {key: _decoded(value) for key, value in given.items() if key not in own}
+    _check_names(settings, own, papers)
+    preset, device, seeds = str(given["preset"]), str(given["device"]), _decoded(given["seeds"])
+    datasets = _names(given["dataset"]) if line_up else [str(given["dataset"])]
+    methods, trials = _names(given.get("methods", "all")), _decoded(given.get("trials"))
+    seeds, graphs = seed_list(seeds), {dataset: load(dataset) for dataset in datasets}
+
+    natural = {_natural(papers, "x" in graph).KEY for graph in graphs.values()}
+    paper = _paper(papers, str(given.get("method", "auto")), natural)
+    _check_names(settings, own, [paper])
+    checked = paper.METHOD.preset(preset, **settings)
+    settings = {key: getattr(checked, key) for key in settings}
+    hardware = Hardware.choose(device, checked.precision)
+    say(f"{name} of {paper.NAME} on {', '.join(graphs)}, preset {preset}, on {hardware}")
+
+    plain = [paper.start(dataset, preset, {}) for dataset in graphs]
+    overrides = {k: v for k, v in settings.items() if any(m.replace(**{k: v}) != m for m in plain)}
+    overrides = settings if line_up else overrides  # Baselines have defaults of their own.
+    for key, value, is_default in [
+        ("method", paper.KEY, natural == {paper.KEY}),
+        ("seeds", "+".join(map(str, seeds)), seeds == [0]),
+        ("device", device, device == "auto"),
+        ("methods", "+".join(methods), methods == ["all"]),
+        ("trials", trials, trials is None),
+    ]:
+        overrides = overrides if is_default else overrides | {key: value}
+    parts = [name, "+".join(graphs), preset, *(f"{k}={v}" for k, v in sorted(overrides.items()))]
+    folder = home() / Path(str(given["output_dir"])).expanduser() / _file_name(parts)
+    wanted = None if methods == ["all"] else methods
+    return [
+        Experiment(paper, dataset, graph, preset, settings, seeds, device, folder, wanted, trials)
+        for dataset, graph in graphs.items()
+    ]
+
+
+def _check_names(settings: Mapping[str, Any], own: Sequence[str], papers: Sequence[Paper]) -> None:
+    valid = {*own, *(field for paper in papers for field in paper.METHOD.model_fields)}
+    for key in settings:
         if key not in valid:
-            raise unknown_name("parameter", key, valid)
-    dataset, preset, device = (str(given[key]) for key in ("dataset", "preset", "device"))
-    seeds = seed_list(_decoded(given["seeds"]))
-    settings = {key: _decoded(value) for key, value in given.items() if key not in COMMON}
-    method = method_class.preset(preset, **settings)
-    say(f"{name} on {dataset}, preset {preset}, on {Hardware.choose(device, method.precision)}")
+            kind = "parameter" if len(papers) > 1 else f"{papers[0].NAME} parameter"
+            raise unknown_name(kind, key, valid)
 
-    plain = method_class.preset(preset)
-    overrides = {key: value for key, value in method if value != getattr(plain, key)}
-    if seeds != [0]:
-        overrides["seeds"] = "+".join(map(str, seeds))
-    if device != "auto":
-        overrides["device"] = device
-    parts = [name, dataset, preset, *(f"{k}={v}" for k, v in sorted(overrides.items()))]
-    output_dir = home() / Path(str(given["output_dir"])).expanduser()
-    return Experiment(dataset, preset, seeds, device, method, output_dir / _file_name(parts))
+
+def _natural(papers: Sequence[Paper], has_features: bool) -> Paper:
+    return next((paper for paper in papers if has_features == paper.READS_FEATURES), papers[0])
+
+
+def _paper(papers: Sequence[Paper], method: str, natural: set[str]) -> Paper:
+    by_key, key = {paper.KEY: paper for paper in papers}, re.sub("[-_]", "", method.lower())
+    if key == "auto" and len(natural) > 1:
+        raise ValueError("These data sets mix text and features. Give `method`, or run them apart.")
+    if key != "auto" and key not in by_key:
+        raise unknown_name("method", method, [*by_key, "auto"])
+    return by_key[min(natural) if key == "auto" else key]
+
+
+def _names(value: Any) -> list[str]:
+    """A list, or names with commas between them."""
+    listed = value if isinstance(value, list | tuple) else str(value).strip("[] ").split(",")
+    return [str(name).strip(" '\"") for name in listed]
+
+
+def _given(namespace: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: namespace[key] for key in _assigned_names(namespace["In"])}
 
 
 def _assigned_names(history: list[str]) -> set[str]:

@@ -1,7 +1,8 @@
 """Plotly figures. Nothing that computes imports this module."""
 
 import html
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import cycle
 from pathlib import Path
 
 import pandas as pd
@@ -16,12 +17,15 @@ STYLES = {
     "trained": ("#0072B2", "circle"),
     "floor, no training": ("#666666", "square"),
 }
+DASHES = ("dot", "dash", "dashdot")
+SHOWN = ("P@1", "NDCG@10", "Accuracy")
 
 
 def scores(
-    summary: pd.DataFrame, *, metrics: Sequence[str] = ("P@1", "NDCG@10"), title: str = ""
+    summary: pd.DataFrame, *, metrics: Sequence[str] | None = None, title: str = ""
 ) -> go.Figure:
     """Each method's scores, and its paired difference from the reference in the first metric."""
+    metrics = metrics or [name for name in SHOWN if name in set(summary["metric"])]
     kind = summary["role"].map({"floor": "floor, no training", "method": "trained"})
     summary = summary.assign(
         kind=kind.mask(summary["verdict"] == "reference", "reference"),
@@ -40,12 +44,34 @@ def scores(
     figure.add_vline(0, line={"color": "#999999", "width": 1}, row=1, col=len(panels))
     labels = list(summary["label"].unique())
     figure.update_yaxes(type="category", categoryarray=labels[::-1], showgrid=True)
-    return figure.update_layout(
-        template="simple_white",
-        title={"text": _literal(title), "subtitle": {"text": "Bars are 95% intervals"}},
-        height=200 + 30 * len(labels),
-        legend={"orientation": "h", "x": 1, "xanchor": "right", "y": 1, "yanchor": "bottom"},
-    )
+    return _framed(figure, title, height=200 + 30 * len(labels))
+
+
+def sweeps(
+    summary: pd.DataFrame, values: Mapping[str, Sequence[float]], *, title: str = ""
+) -> go.Figure:
+    """The first metric against each setting, from rows named "setting=value", and the floors."""
+    metric = summary["metric"].iloc[0]
+    rows = summary[summary["metric"] == metric].set_index("method")
+    floors = rows[rows["role"] == "floor"]
+    figure = make_subplots(cols=len(values), shared_yaxes=True, horizontal_spacing=0.03)
+    for column, (setting, tried) in enumerate(values.items(), start=1):
+        curve, (colour, symbol) = rows.loc[[f"{setting}={v}" for v in tried]], STYLES["trained"]
+        middle = curve["score"]
+        bars = {"array": list(curve["high"] - middle), "arrayminus": list(middle - curve["low"])}
+        lines = [go.Scatter(y=list(middle), error_y=bars, name="trained", marker_symbol=symbol)]
+        lines[0].update(line_color=colour, mode="lines+markers")
+        for (name, score), dash in zip(floors["score"].items(), cycle(DASHES)):
+            line = {"color": STYLES["floor, no training"][0], "dash": dash, "width": 1.5}
+            lines.append(
+                go.Scatter(y=[score] * len(tried), name=_literal(name), mode="lines", line=line)
+            )
+        for trace in lines:
+            trace.update(x=list(tried), legendgroup=trace.name, showlegend=column == 1)
+            figure.add_trace(trace, row=1, col=column)
+        figure.update_xaxes(title=_literal(setting), tickvals=list(tried), row=1, col=column)
+    figure.update_yaxes(showgrid=True).update_yaxes(title=metric, row=1, col=1)
+    return _framed(figure, title, height=480)
 
 
 def save(figure: go.Figure, stem: Path) -> Path:
@@ -54,6 +80,15 @@ def save(figure: go.Figure, stem: Path) -> Path:
     with atomic(path) as partial:
         figure.write_html(partial, include_plotlyjs=True)
     return path
+
+
+def _framed(figure: go.Figure, title: str, *, height: int) -> go.Figure:
+    return figure.update_layout(
+        template="simple_white",
+        title={"text": _literal(title), "subtitle": {"text": "Bars are 95% intervals"}},
+        height=height,
+        legend={"orientation": "h", "x": 1, "xanchor": "right", "y": 1, "yanchor": "bottom"},
+    )
 
 
 def _dots(rows: pd.DataFrame, kind: str, fields: Sequence[str], *, legend: bool) -> go.Scatter:

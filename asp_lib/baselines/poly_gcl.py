@@ -1,6 +1,6 @@
 """PolyGCL (Chen et al., 2024)."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import torch
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
@@ -76,7 +76,10 @@ class _PolyGCL(Network[PolyGCL]):
             "weight_decay": settings.filter_weight_decay,
         }
         rest = [*self.head.parameters(), *self.discriminator.parameters(), self.offset]
-        groups = [{"params": [self.increments, self.mix], **filters}, {"params": rest}]
+        groups: list[dict[str, Any]] = [
+            {"params": [self.increments, self.mix], **filters},
+            {"params": rest},
+        ]
         rate, decay = settings.learning_rate, settings.weight_decay
         return torch.optim.Adam(groups, rate, weight_decay=decay, fused=True)
 

@@ -77,7 +77,7 @@ class _RoSA(Network[RoSA]):
             walks.append(
                 drawn := Walks.draw(inputs, centres, settings.walk_length, settings.restart)
             )
-            features.append(mask_columns(inputs.dense[drawn.nodes], feature_drop))
+            features.append(mask_columns(inputs.dense[drawn.nodes], feature_drop).to_dense())
             graphs.append(Propagation(drawn.edges, len(drawn.nodes)).matrix(edge_drop))
         cost_scale = (hops_between(*walks) / 2).sigmoid() if settings.topology else None
 

@@ -1,6 +1,7 @@
 """InfoNCE, for every method that needs it: in a batch, or over all the nodes of a graph."""
 
 from collections.abc import Iterable, Mapping
+from enum import IntEnum
 from typing import Annotated, Literal
 
 import torch
@@ -9,7 +10,7 @@ from torch import Tensor
 from torch.nn.functional import softplus
 
 from overtone.infonce.exact import exact_sums
-from overtone.infonce.linear import linear_error, linear_sums
+from overtone.infonce.linear import corrected_sums, linear_error, linear_sums
 from overtone.progress import say
 
 Form = Literal["auto", "exact", "linear"]
@@ -22,6 +23,16 @@ TOLERANCE = 0.05
 CHECK_EVERY, CHECKED_ROWS = 10, 64
 # Below this, the linear form's error can outgrow the tolerance between two checks.
 LOWEST_LINEAR_TEMPERATURE = 0.3
+# The correction's noise grows with the error that it corrects.
+CORRECTABLE, CORRECTING_ROWS, CORRECTED_FROM_NODES = 0.5, 256, 5000
+
+
+class Stage(IntEnum):
+    """The forms in the order that a run may pass through them. It never goes back."""
+
+    LINEAR = 0
+    CORRECTED = 1
+    EXACT = 2
 
 
 def info_nce(positive: Tensor, log_rivals: Tensor) -> Tensor:
@@ -45,15 +56,15 @@ def weighted_info_nce(
 class RivalSums:
     """InfoNCE's denominators over a whole graph: R_ab(i) = Σ_{j≠i} e^(a_i·b_j/τ).
 
-    "exact" takes O(N²·d) time and "linear" O(N·d²), both in O(N·d) memory. "auto" is linear where
-    that is faster, and turns exact for good once a check against exact rows fails. Use one
-    instance per training run.
+    "exact" takes O(N²·d) time and "linear" O(N·d²), both in O(N·d) memory. "auto" starts linear
+    where that is faster, and keeps checking it against exact rows. If it strays, a large graph
+    corrects it with such rows at every step, and a small one turns exact. Use one instance per run.
     """
 
     def __init__(self, temperature: float, form: Form = "auto") -> None:
         self.temperature, self.form = temperature, form
-        self.is_exact = form == "exact"
-        self.error = 0.0  # At the last check.
+        self.stage = Stage.EXACT if form == "exact" else Stage.LINEAR
+        self.error = 0.0  # That of the linear form, at the last check.
         self._calls = 0
         # Its own, so that the checks leave the training's random draws as they are.
         self._generator = torch.Generator().manual_seed(0)
@@ -70,25 +81,35 @@ class RivalSums:
         kind = some.device.type
         dtype = torch.get_autocast_dtype(kind) if torch.is_autocast_enabled(kind) else some.dtype
         with torch.autocast(kind, enabled=False):
-            if self.form == "auto" and not self.is_exact:
-                self.is_exact = not self._linear_serves(views, pairs, positives)
-            sums = exact_sums if self.is_exact or len(some) == 1 else linear_sums
-            return sums(views, pairs, self.temperature, dtype)
+            if self.form == "auto" and self.stage != Stage.EXACT:
+                self.stage = max(self.stage, self._needed(views, pairs, positives))
+            if self.stage == Stage.EXACT or len(some) == 1:
+                return exact_sums(views, pairs, self.temperature, dtype)
+            if self.stage == Stage.LINEAR:
+                return linear_sums(views, pairs, self.temperature, dtype)
+            rows = self._rows(some, CORRECTING_ROWS)
+            return corrected_sums(views, pairs, self.temperature, dtype, rows)
 
-    def _linear_serves(
-        self, views: Mapping[str, Tensor], pairs: list[Pair], positives: Tensor
-    ) -> bool:
-        nodes, width = next(iter(views.values())).shape
+    def _needed(self, views: Mapping[str, Tensor], pairs: list[Pair], positives: Tensor) -> Stage:
+        some = next(iter(views.values()))
+        nodes, width = some.shape
         if nodes <= max(2 * width, 512) or self.temperature < LOWEST_LINEAR_TEMPERATURE:
-            return False
+            return Stage.EXACT
         self._calls += 1
         # Embeddings change fastest at the start.
         if self._calls in (1, 2, 4, 7) or self._calls % CHECK_EVERY == 0:
-            rows = torch.randperm(nodes, generator=self._generator)[:CHECKED_ROWS]
+            rows = self._rows(some, CHECKED_ROWS)
             self.error = linear_error(views, pairs, self.temperature, rows, positives)
-        if self.error > TOLERANCE:
+        if self.error <= TOLERANCE:
+            return Stage.LINEAR
+        can_correct = nodes >= CORRECTED_FROM_NODES and self.error <= CORRECTABLE
+        needed = Stage.CORRECTED if can_correct else Stage.EXACT
+        if needed > self.stage:
             say(
                 f"At step {self._calls} the linear-time InfoNCE is {self.error:.0%} off, so the "
-                "exact one takes over."
+                f"{needed.name.lower()} form takes over."
             )
-        return self.error <= TOLERANCE
+        return needed
+
+    def _rows(self, view: Tensor, count: int) -> Tensor:
+        return torch.randperm(len(view), generator=self._generator)[:count].to(view.device)

@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.linalg import vecdot
+from torch.linalg import vecdot, vector_norm
 
 
 def linear_sums(
@@ -28,6 +28,28 @@ def linear_sums(
     return dict(zip(pairs, sums, strict=True))
 
 
+def corrected_sums(
+    views: Mapping[str, Tensor],
+    pairs: Sequence[tuple[str, str]],
+    temperature: float,
+    dtype: torch.dtype,
+    rows: Tensor,
+) -> dict[tuple[str, str], Tensor]:
+    """The linear sums, scaled by their mean log error on the anchors `rows`.
+
+    With random rows, the mean log sum and its gradient are then exact in expectation.
+    """
+    sums = linear_sums(views, pairs, temperature, dtype)
+    anchors = {name: view.index_select(0, rows) for name, view in views.items()}
+    rounded = {name: view.to(dtype) for name, view in views.items()}
+    for a, b in pairs:
+        terms = ((anchors[a] / temperature).to(dtype) @ rounded[b].T).exp_()
+        own = (vecdot(anchors[a], anchors[b]) / temperature).exp()
+        exact = terms.sum(dim=1, dtype=own.dtype) - own
+        sums[a, b] = sums[a, b] * (exact / sums[a, b][rows]).log().mean().exp()
+    return sums
+
+
 @torch.no_grad()
 def linear_error(
     views: Mapping[str, Tensor],
@@ -42,7 +64,6 @@ def linear_error(
     their angle. Only what is tangent to the sphere counts. The sum's own relative error counts
     where it is larger.
     """
-    rows = rows.to(positives.device)
     push_errors, sum_errors = [], []
     for a, b in pairs:
         anchors, others = views[a][rows], len(views[b]) - 1
@@ -78,7 +99,10 @@ class _Moments(torch.autograd.Function):
         ctx.parts = pairs, centres, centred, rounded, spreads
         mean = [views[a] @ centres[b] for a, b in pairs]
         variance = [vecdot(rounded[a], s) for (a, _), s in zip(pairs, spreads, strict=True)]
-        own = [vecdot(views[a], views[b]) for a, b in pairs]
+        own = [
+            vector_norm(views[a], dim=1) ** 2 if a == b else vecdot(views[a], views[b])
+            for a, b in pairs
+        ]
         return torch.stack(mean), torch.stack(variance).to(views[0].dtype), torch.stack(own)
 
     @staticmethod
@@ -92,8 +116,9 @@ class _Moments(torch.autograd.Function):
         ):
             by_variance = by_variance[:, None].to(spread.dtype)
             to_view[a].addcmul_(spread, by_variance, value=2).addr_(by_mean, centres[b])
-            to_view[a].addcmul_(views[b], by_own[:, None])
-            to_view[b].addcmul_(views[a], by_own[:, None])
+            if a != b:  # A unit vector's product with itself is constant.
+                to_view[a].addcmul_(views[b], by_own[:, None])
+                to_view[b].addcmul_(views[a], by_own[:, None])
             to_centre[b] += by_mean @ views[a]
             to_covariance[b] += (rounded[a] * by_variance).T @ rounded[a]
         for b, rows in centred.items():
