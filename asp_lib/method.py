@@ -18,6 +18,7 @@ from overtone.graph import distinct_edges
 from overtone.infonce import Form
 from overtone.method import Method, Training
 from overtone.progress import say
+from overtone.text.encoder import TextMethod
 
 FLOOR_HOPS = 3
 
@@ -51,7 +52,7 @@ class NetworkMethod(TrainingSettings):
         return Inputs(self.features(graph, device), distinct_edges(graph))
 
     def floors(self) -> dict[str, Method]:
-        raw = RawFeatures(**self.model_dump(include=set(RawFeatures.model_fields) - {"scaling"}))
+        raw = RawFeatures(**self.model_dump(include=set(TextMethod.model_fields)))
         untrained = {f"Untrained {type(self).__name__}": self.replace(epochs=0)}
         return {
             **({} if self.supervised else untrained),

@@ -35,15 +35,15 @@ class FeatureMethod(TextMethod):
         elif "text" in graph:
             reader = TextMethod(**self.model_dump(include=set(TextMethod.model_fields)))
             revision = self.provenance(graph)["encoder_revision"]
-            x = _encode(tuple(node_texts(graph)), reader, revision, device).to(device, copy=True)
+            x = _encode(tuple(node_texts(graph)), reader, revision, device).to(device)
         else:
             raise ValueError("This method reads node attributes. Set graph.x or graph.text.")
         if self.scaling == "none":
-            return x
+            return x.clone()  # A model keeps it, and the caller may go on to edit graph.x.
         return normalize(x, p=1 if self.scaling == "l1" else 2, eps=1e-30)
 
 
-@lru_cache(maxsize=1)
+@lru_cache(maxsize=2)
 def _encode(
     texts: tuple[str, ...], reader: TextMethod, revision: str, device: torch.device
 ) -> Tensor:

@@ -104,3 +104,30 @@ needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA de
 @pytest.fixture(params=["cpu", pytest.param("cuda", marks=needs_gpu)])
 def device(request):
     return request.param
+
+
+@pytest.fixture(scope="session")
+def blocks():
+    """Block models in 4 classes with three splits, whose features are words or Gaussian."""
+
+    def make(homophily=0.9, nodes=120, words=True, seed=0):
+        rng = np.random.default_rng(seed)
+        y = np.arange(nodes) % 4
+        if words:
+            x = rng.random((nodes, 80)) < np.where(np.arange(80) % 4 == y[:, None], 0.2, 0.06)
+        else:
+            x = rng.normal(size=(nodes, 32)) + 1.3 * np.eye(4, 32)[y]
+        sources = rng.integers(nodes, size=4 * nodes)
+        other = rng.integers(1, 4, size=len(sources)) * (rng.random(len(sources)) > homophily)
+        targets = 4 * rng.integers(nodes // 4, size=len(sources)) + (y[sources] + other) % 4
+        part = torch.tensor(rng.choice(3, size=(nodes, 3), p=[0.4, 0.3, 0.3]))
+        return Data(
+            x=torch.tensor(x, dtype=torch.float32),
+            edge_index=torch.tensor(np.stack([sources, targets])),
+            y=torch.tensor(y),
+            train_mask=part == 0,
+            val_mask=part == 1,
+            test_mask=part == 2,
+        )
+
+    return make

@@ -148,5 +148,7 @@ def make_task(name: str, graph: Data, *, filtered: bool = True) -> LinkTask | No
 
 def _finite(run: Run) -> Tensor:
     if not run.embeddings.isfinite().all():
-        raise ValueError("The embeddings hold NaN or infinite values, so they cannot classify.")
+        raise FloatingPointError(
+            "The embeddings hold NaN or infinite values, so they cannot classify."
+        )
     return run.embeddings
