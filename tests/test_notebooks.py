@@ -7,11 +7,21 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+import asp_lib.paper
+import hashcode_lib.paper
+from asp_lib import ASP
 from hashcode_lib import HashCode
 from overtone import notebook, workspace
 
 ROOT = Path(__file__).parents[1]
-DEFAULTS = {"dataset": "dblp", "preset": "quick", "seeds": 1, "device": "auto", "output_dir": "out"}
+PAPERS = [hashcode_lib.paper, asp_lib.paper]
+DEFAULTS = {
+    "dataset": "apidocs",
+    "preset": "quick",
+    "seeds": 1,
+    "device": "auto",
+    "output_dir": "out",
+}
 
 
 @pytest.fixture
@@ -64,18 +74,99 @@ def test_a_misspelt_parameter_fails_before_any_work(papermill, workspace, name):
     assert not workspace.exists()
 
 
-def test_in_jupyterlab_only_the_latest_parameters_cell_counts():
+def test_the_comparison_runs_every_method(papermill, workspace, mirror):
+    done = papermill("comparison", dataset="texas,cora", preset="smoke")
+    assert done.returncode == 0, done.stderr
+    folder = workspace / "reports" / "comparison-texas+cora-smoke"
+    assert list(pd.read_csv(folder / "graphs.csv")["Edges"]) == [279, 5278]
+    table = pd.read_csv(folder / "table.csv").set_index(["dataset", "method"])
+    for dataset in ("texas", "cora"):
+        rows = table.loc[dataset]
+        assert set(rows.index[rows["role"] == "method"]) == {
+            *asp_lib.paper.METHODS,
+            "ASP-cos",
+            "ASP-J",
+        }
+        assert rows.loc["ASP", "validation"] >= rows.loc[["ASP-cos", "ASP-J"], "validation"].max()
+        assert (folder / f"figure-{dataset}.html").is_file()
+    assert table.loc[("texas", "Raw features"), "score"] == pytest.approx(0.82, abs=0.03)
+    assert table.loc[("cora", "ASP-J"), "published"] == 0.847
+
+
+@pytest.mark.parametrize(
+    ("name", "parameters", "folder", "row"),
+    [
+        ("ablation", {"dataset": "cornell", "k": "5"}, "cornell-smoke-k=5", "w/o SP"),
+        ("ablation", {"dataset": "apidocs", "method": "asp"}, "apidocs-smoke-method=asp", "w/o AP"),
+        ("sensitivity", {"dataset": "cornell"}, "cornell-smoke", "global_hops=30"),
+    ],
+)
+def test_asps_studies_run(papermill, workspace, mirror, name, parameters, folder, row):
+    done = papermill(name, **parameters, preset="smoke")
+    assert done.returncode == 0, done.stderr
+    table = pd.read_csv(workspace / "reports" / f"{name}-{folder}" / "table.csv").set_index(
+        "method"
+    )
+    assert table.loc[row, "score"] > 0.25
+    assert (table["role"] == "floor").sum() == 3
+
+
+@pytest.fixture
+def read(graph, blocks, monkeypatch):
+    """Parameters, on a small text graph or the feature graph `blocks`."""
+    monkeypatch.setattr(notebook, "load", lambda name: blocks() if name == "blocks" else graph)
+
+    def parameters(line_up=False, **given):
+        return notebook.read_parameters("x", PAPERS, DEFAULTS | given, line_up=line_up)[0]
+
+    return parameters
+
+
+def test_the_graph_picks_the_paper_unless_the_method_is_named(read):
+    assert read().method == read(method="HASH-CODE").method == HashCode.preset("quick")
+    assert read(dataset="blocks", k="9").method == read(method="asp", k=9).method == ASP(k=9)
+    for given, message in [
+        ({"dataset": "blocks", "alpha": 0.3}, "Unknown ASP parameter 'alpha'"),
+        ({"method": "aps"}, "Did you mean 'asp'"),
+        ({"trials": 3}, "Unknown parameter 'trials'"),
+        ({"dataset": "[blocks, apidocs]", "line_up": True}, "mix text and features"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            read(**given)
+
+
+def test_a_line_up_can_be_narrowed_and_searched_afresh(read, workspace):
+    run = read(True, dataset="blocks", preset="smoke", methods='["sgc", "GRACE"]', trials="3")
+    assert list(run.paper.comparison(run)["method"][:2]) == ["SGC", "GRACE"]
+    assert len(list((workspace / "runs").iterdir())) >= 3 * 3 + 3 + 2
+    assert "every method had 3 trials" in run.paper.notes(run)[0]
+    with pytest.raises(ValueError, match="Did you mean 'GRACE'"):
+        run.paper.comparison(read(True, dataset="blocks", methods="grase"))
+
+
+def test_hash_code_has_a_comparison_and_sweeps_too(read, tiny):
+    run = read(True, **tiny)
+    assert list(run.paper.comparison(run)["method"][:2]) == ["HASH-CODE", "GraphFormers"]
+    assert run.sweeps()["alpha=0.3"] == run.method.replace(alpha=0.3)
+
+
+def test_in_jupyterlab_only_the_latest_parameters_cell_counts(read):
     cell = "# Parameters: edit me\n" + "".join(f"{k} = {v!r}\n" for k, v in DEFAULTS.items())
     history = [cell + "alpha = 0.1", "graph = 1", cell + "steps = 7", "graph = 2"]
     namespace = {**DEFAULTS, "alpha": 0.1, "steps": 7, "graph": 2, "In": history}
-    run = notebook.experiment("ablation", HashCode, namespace)
+    run = notebook.experiment("ablation", PAPERS, namespace)
     assert run.method == HashCode.preset("quick", steps=7)
 
 
-def test_different_parameters_never_share_a_folder(workspace):
+def test_different_parameters_never_share_a_folder(read, workspace):
     changes = [{}, {"preset": "smoke"}, {"seeds": 3}, {"seeds": [3]}, {"alpha": 0.3}]
     changes += [{"encoder": "../a/b"}, {"encoder": ".._a_b"}, {"device": "cpu"}]
-    folders = {notebook.read_parameters("x", HashCode, DEFAULTS | c).folder for c in changes}
+    changes += [
+        {"method": "asp"},
+        {"line_up": True, "methods": "ASP"},
+        {"line_up": True, "trials": 2},
+    ]
+    folders = {read(**change).folder for change in changes}
     assert len(folders) == len(changes)
     assert {folder.parent for folder in folders} == {workspace / "out"}
 

@@ -13,11 +13,18 @@ from asp_lib.layers import dropout
 from benchmarks.plain_asp import PlainASP
 from overtone.graph import both_ways, distinct_edges
 from overtone.homophily import feature_homophily
+from overtone.infonce import Stage
 from overtone.knn import knn_edges
 from overtone.sparse import SparseMatrix
 
 SMALL = {"width": 16, "k": 5, "epochs": 5, "precision": "fp32"}
 MAPS = ("attribute_map", "original_map", "global_map")
+
+
+def copy_weights(network, plain):
+    for name in MAPS:
+        ours = getattr(network, name)
+        getattr(plain, name).load_state_dict({"weight": ours.weight.T, "bias": ours.bias})
 
 
 def embedded(graph, **settings):
@@ -32,9 +39,7 @@ def test_loss_gradients_and_embedding_equal_the_plain_version(blocks, words, hop
     model = method.fit(graph, device=device)
     x, network = model.inputs.dense, model.network.eval()
     plain = PlainASP(method, x, model.inputs.edges, knn_edges(x, 5)).eval()
-    for name in MAPS:
-        ours = getattr(network, name)
-        getattr(plain, name).load_state_dict({"weight": ours.weight.T, "bias": ours.bias})
+    copy_weights(network, plain)
 
     network.zero_grad()
     losses = network.losses(model.inputs)["loss"], plain.loss()
@@ -195,9 +200,24 @@ def test_bad_input_names_the_cause(x, settings, message):
         embedded(Data(x=x, edge_index=torch.tensor([[0], [1]]), num_nodes=2), **settings)
 
 
-def test_on_cora_the_default_loss_stays_linear_and_training_beats_the_floors(mirror):
-    graph = ot.load("cora")
-    model = ASP(epochs=40, learning_rate=0.01, width=128).fit(graph)
-    assert {row["infonce"] for row in model.training.history} == {0}
-    results = ot.compare([model.method], graph, task="node")
-    assert results["validation"][0] > max(0.79, *results["validation"][1:])
+def test_on_cora_the_default_is_linear_and_trains_as_the_exact_loss_does(mirror):
+    graph, method = ot.load("cora"), ASP(epochs=15, learning_rate=0.01, width=64, precision="fp32")
+    default, exact = (method.replace(infonce=form).fit(graph) for form in ("auto", "exact"))
+    for ours, true in zip(default.training.history, exact.training.history, strict=True):
+        assert (ours["infonce"], true["infonce"]) == (Stage.LINEAR, Stage.EXACT)
+        assert ours["loss"] == pytest.approx(true["loss"], abs=0.02)
+    assert (default.embed(graph) * exact.embed(graph)).sum(dim=1).mean() > 0.99
+
+
+def test_at_a_temperature_of_a_tenth_the_default_follows_the_exact_gradient(blocks):
+    graph, method = (
+        blocks(nodes=800),
+        ASP(**SMALL, temperature=0.1, hops=2, global_graph="original"),
+    )
+    model = method.fit(graph, device="cpu")
+    network, inputs = model.network.eval(), model.inputs
+    plain = PlainASP(method, inputs.dense, inputs.edges, knn_edges(inputs.dense, 5)).eval()
+    copy_weights(network, plain)
+    (ours,) = torch.autograd.grad(network.losses(inputs)["loss"], network.global_map.weight)
+    (true,) = torch.autograd.grad(plain.loss(), plain.global_map.weight)
+    assert (ours.T - true).norm() < 1e-3 * true.norm()

@@ -169,8 +169,9 @@ def test_training_and_benchmarks_need_no_plotting_or_notebook_library(encoder, g
     torch.save(graph, tmp_path / "graph.pt")
     script = f"""
 import sys
-sys.modules.update(dict.fromkeys(["plotly", "umap", "ipywidgets", "papermill", "IPython"]))
-import torch, benchmarks.graphformers, overtone as ot
+absent = ["plotly", "umap", "ipywidgets", "papermill", "IPython", "optuna"]
+sys.modules.update(dict.fromkeys(absent))
+import torch, benchmarks.asp, benchmarks.graphformers, overtone as ot
 from hashcode_lib import HashCode
 graph = torch.load({str(tmp_path / "graph.pt")!r}, weights_only=False)
 print(len(ot.summarise(ot.compare([HashCode(encoder={encoder!r}, steps=2)], graph))))

@@ -7,9 +7,11 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 import overtone as ot
-from overtone.datasets import download
+from overtone.datasets import download, feature_graphs
 from overtone.datasets.download import DataError, Source, fetch
+from overtone.evaluation.labels import split_masks
 from overtone.graph import distinct_edges
+from overtone.tables import graph_table
 
 CONTENT = b"1 2 3\n" * 1000
 
@@ -113,3 +115,37 @@ def test_apidocs():
 def test_a_misspelt_name_suggests_the_nearest():
     with pytest.raises(ValueError, match="Did you mean 'dblp'"):
         ot.load("DBPL")
+
+
+@pytest.mark.parametrize(
+    ("name", "shape", "classes", "splits", "homophily"),
+    [
+        ("cora", (2708, 1433), 7, 1, 0.81),
+        ("citeseer", (3327, 3703), 6, 1, 0.74),
+        ("pubmed", (19717, 500), 3, 1, 0.80),
+        ("cornell", (183, 1703), 5, 10, 0.13),
+        ("cornell-2020", (183, 1703), 5, 10, 0.31),
+        ("texas", (183, 1703), 5, 10, 0.11),
+        ("wisconsin", (251, 1703), 5, 10, 0.20),
+        ("actor", (7600, 932), 5, 10, 0.22),
+    ],
+)
+def test_the_feature_graphs_are_the_published_ones(
+    mirror, workspace, capsys, name, shape, classes, splits, homophily
+):
+    graph = ot.load(name)
+    row = graph_table({name: graph}).data.iloc[0]
+    assert (row["Nodes"], row["Features"], row["Classes"]) == (*shape, classes)
+    assert row["Homophily as listed"] == pytest.approx(homophily, abs=0.005)
+    assert len(split_masks(graph)) == splits
+    assert not workspace.exists()
+    assert not capsys.readouterr().err
+
+
+def test_a_changed_pickle_is_refused_before_it_is_parsed(tmp_path, monkeypatch):
+    (tmp_path / "cora").mkdir()
+    for source in feature_graphs.sources("cora"):
+        (tmp_path / "cora" / source.file).write_bytes(b"not the published file")
+    monkeypatch.setenv("OVERTONE_MIRROR", str(tmp_path))
+    with pytest.raises(OSError, match="is not the published file: its sha256"):
+        ot.load("cora")

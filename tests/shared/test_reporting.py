@@ -54,7 +54,8 @@ def test_a_gap_that_seeds_do_not_agree_on_is_noise():
 def test_equal_methods_are_rarely_called_different():
     rng = np.random.default_rng(0)
     noise = rng.normal(size=(400, 3, 200)) + 0.1 * rng.normal(size=(400, 3, 1))
-    assert (statistics.two_sided_p(statistics.bootstrap(noise)) < 0.05).mean() <= 0.05
+    draws = statistics.bootstrap(noise, np.full(200, 1 / 200))
+    assert (statistics.two_sided_p(draws) < 0.05).mean() <= 0.05
 
 
 def test_holm():
