@@ -57,7 +57,6 @@ def tune(
     distributions = _distributions(method, graph, space)
     problem, runner = make_task(task, graph), Runner(device, store)
     sampler = optuna.samplers.TPESampler if problem.splits == 1 else optuna.samplers.RandomSampler
-    optuna.logging.set_verbosity(optuna.logging.WARNING)
     study = optuna.create_study(direction="maximize", sampler=sampler(seed=seed))
     scores: dict[Method, np.ndarray] = {}
     countdown = Countdown(trials)
