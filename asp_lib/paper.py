@@ -100,6 +100,11 @@ def notes(run: Experiment) -> list[str]:
         )
     else:
         found.append(f"On {run.dataset} every method had one trial, at its starting settings.")
+    if run.dataset == "citeseer":
+        found.append(
+            "On citeseer, where its authors give none, ASP's starting settings are the best of 8 "
+            "earlier trials on validation. The baselines' had no such search."
+        )
     if "x" not in run.graph:
         found.append("Features are the frozen encoder's vectors of the text.")
     if not any(mask in run.graph for mask in MASKS):
