@@ -23,6 +23,8 @@ from overtone.device import Hardware
 from overtone.knn import knn_edges
 from overtone.progress import say
 
+LARGE = 10_000
+
 
 def peak_gigabytes() -> float:
     unit = 1 if sys.platform == "darwin" else 1024
@@ -50,8 +52,8 @@ def main() -> None:
         return timed(lambda: train(network, inputs, hardware)) / epochs
 
     versions: dict[str, Callable[[], float]] = {
-        "Epoch, default": partial(ours, 40),
-        "Epoch, exact": partial(ours, 6 if inputs.num_nodes < 10_000 else 1, infonce="exact"),
+        "Epoch, default": partial(ours, 40 if inputs.num_nodes < LARGE else 10),
+        "Epoch, exact": partial(ours, 6 if inputs.num_nodes < LARGE else 1, infonce="exact"),
     }
     # Before the plain version raises the peak.
     peaks = {name: (version(), peak_gigabytes())[1] for name, version in versions.items()}
@@ -65,7 +67,8 @@ def main() -> None:
         plain.loss().backward()
         optimiser.step()
 
-    plain_epoch()
+    if inputs.num_nodes < LARGE:  # On a large graph it takes minutes, and warming up is no matter.
+        plain_epoch()
     versions |= {"Epoch, plain": partial(timed, plain_epoch), "kNN": partial(timed, find)}
     if not options.skip_plain_knn:
         versions["kNN, plain"] = partial(

@@ -14,6 +14,8 @@ from asp_lib.training import Network, Rate
 from overtone.infonce import RivalSums, Temperature, info_nce
 from overtone.infonce.unit import unit_rows
 from overtone.method import Space
+from overtone.propagation import Propagation
+from overtone.sparse import SparseMatrix
 
 
 class GraphACL(Contrastive):
@@ -36,8 +38,8 @@ class GraphACL(Contrastive):
     predictor_depth: PositiveInt = 1
     momentum: Rate = 0.97
     samples: PositiveInt | None = None
-    """Neighbours and negatives per node, with no ReLU: the release's form for heterophilous
-    graphs. None takes them all, as its form for citation graphs does."""
+    """Neighbours and negatives per node, with no ReLU and no self-loops: the release's form for
+    heterophilous graphs. None takes them all, as its form for citation graphs does."""
 
     def network(self, inputs: Inputs) -> Network:
         return _GraphACL(self, inputs.num_features)
@@ -59,7 +61,7 @@ class _GraphACL(Network[GraphACL]):
         samples, temperature = self.settings.samples, self.settings.temperature
         hidden = self(inputs)
         v, p = unit_rows(hidden), unit_rows(self.predictor(hidden))
-        u = unit_rows(self.target(inputs.x, inputs.graph.matrix()))
+        u = unit_rows(self.target(inputs.x, self.graph(inputs)))
         links = inputs.graph.links.pattern
         if samples:
             nodes = torch.arange(len(v), device=v.device).repeat_interleave(samples)
@@ -73,12 +75,19 @@ class _GraphACL(Network[GraphACL]):
         each = info_nce(positives / temperature, log_rivals.index_select(0, nodes))
         return {"loss": (each / nodes.bincount()[nodes]).sum() / len(v)}
 
+    def graph(self, inputs: Inputs) -> SparseMatrix:
+        return (inputs.derived(_without_loops) if self.settings.samples else inputs.graph).matrix()
+
     def step(self, optimiser: torch.optim.Optimizer, epoch: int) -> None:
         optimiser.step()
         self.target.follow(self.online, self.settings.momentum)
 
     def forward(self, inputs: Inputs) -> Tensor:
-        return self.online(inputs.x, inputs.graph.matrix())
+        return self.online(inputs.x, self.graph(inputs))
+
+
+def _without_loops(inputs: Inputs) -> Propagation:
+    return Propagation(inputs.edges, inputs.num_nodes, self_loops=False)
 
 
 def _dots(a: Tensor, rows_of_a: Tensor, b: Tensor, rows_of_b: Tensor) -> Tensor:

@@ -152,6 +152,13 @@ def test_graph_acls_loss_edge_by_edge(blocks):
     torch.testing.assert_close(network.losses(inputs)["loss"], torch.stack(rows).mean())
 
 
+def test_graph_acls_sampled_form_sees_only_the_neighbours():
+    graph = Data(x=torch.eye(2), edge_index=torch.tensor([[0], [1]]))
+    model = fitted(GraphACL(width=8, depth=1, epochs=2, samples=5, scaling="none"), graph)
+    changed = model.embed(Data(x=torch.tensor([[0.0, 5], [0, 1]]), edge_index=graph.edge_index))
+    assert (changed == model.embed(graph)).all(dim=1).tolist() == [True, False]
+
+
 def test_poly_gcls_filters_take_their_values_at_the_chebyshev_nodes():
     increments = torch.tensor([[0.5, -1, 0.25, 1], [0.5, 0.5, -3, 0.25]])
     nodes = torch.cos((torch.arange(4, -1, -1) + 0.5) * torch.pi / 5)
