@@ -37,6 +37,7 @@ def main() -> None:
     parser.add_argument("--device", default="auto")
     parser.add_argument("--rounds", type=int, default=5, help="times to alternate the versions")
     parser.add_argument("--skip-plain-knn", action="store_true", help="it takes minutes on pubmed")
+    parser.add_argument("--skip-exact", action="store_true")
     options = parser.parse_args()
 
     hardware = Hardware.choose(options.device, "fp32")
@@ -55,6 +56,8 @@ def main() -> None:
         "Epoch, default": partial(ours, 40 if inputs.num_nodes < LARGE else 10),
         "Epoch, exact": partial(ours, 6 if inputs.num_nodes < LARGE else 1, infonce="exact"),
     }
+    if options.skip_exact:
+        del versions["Epoch, exact"]
     # Before the plain version raises the peak.
     peaks = {name: (version(), peak_gigabytes())[1] for name, version in versions.items()}
 
@@ -64,7 +67,12 @@ def main() -> None:
 
     def plain_epoch() -> None:
         optimiser.zero_grad()
-        plain.loss().backward()
+        if inputs.num_nodes < LARGE:
+            plain.loss().backward()
+        else:  # On pubmed, nine matrices and their gradients would take over 20 GB.
+            for term in plain.terms():
+                term.backward(retain_graph=True)
+                del term
         optimiser.step()
 
     if inputs.num_nodes < LARGE:  # On a large graph it takes minutes, and warming up is no matter.

@@ -3,6 +3,8 @@
 It does the released code's work. The tests check our path against it, and the benchmark times it.
 """
 
+from collections.abc import Iterator
+
 import torch
 from sklearn.neighbors import kneighbors_graph
 from torch import Tensor, nn
@@ -57,11 +59,12 @@ class PlainASP(nn.Module):
             self.sgc(self.global_map, far, settings.global_hops),
         )
 
-    def loss(self) -> Tensor:
+    def terms(self) -> Iterator[Tensor]:
         original, attribute, other, far = self.views()
         settings, temperature = self.settings, self.settings.temperature
-        return (
-            settings.attribute_weight * plain_info_nce(original, attribute, temperature)
-            + settings.structure_weight * plain_info_nce(other, far, temperature)
-            + settings.cross_weight * plain_info_nce(original, other, temperature)
-        )
+        yield settings.attribute_weight * plain_info_nce(original, attribute, temperature)
+        yield settings.structure_weight * plain_info_nce(other, far, temperature)
+        yield settings.cross_weight * plain_info_nce(original, other, temperature)
+
+    def loss(self) -> Tensor:
+        return torch.stack([*self.terms()]).sum()
