@@ -42,7 +42,7 @@ def read_parameters(
 ) -> list[Experiment]:
     own = (*COMMON, *LINE_UP) if line_up else COMMON
     settings = {key: _decoded(value) for key, value in given.items() if key not in own}
-    _check_names(settings, own, papers)
+    _check_names(settings, own, papers, "parameter")
     preset, device, seeds = str(given["preset"]), str(given["device"]), _decoded(given["seeds"])
     datasets = _names(given["dataset"]) if line_up else [str(given["dataset"])]
     methods, trials = _names(given.get("methods", "all")), _decoded(given.get("trials"))
@@ -50,7 +50,7 @@ def read_parameters(
 
     natural = {_natural(papers, "x" in graph).KEY for graph in graphs.values()}
     paper = _paper(papers, str(given.get("method", "auto")), natural)
-    _check_names(settings, own, [paper])
+    _check_names(settings, own, [paper], f"{paper.NAME} parameter")
     checked = paper.METHOD.preset(preset, **settings)
     settings = {key: getattr(checked, key) for key in settings}
     hardware = Hardware.choose(device, checked.precision)
@@ -76,11 +76,12 @@ def read_parameters(
     ]
 
 
-def _check_names(settings: Mapping[str, Any], own: Sequence[str], papers: Sequence[Paper]) -> None:
+def _check_names(
+    settings: Mapping[str, Any], own: Sequence[str], papers: Sequence[Paper], kind: str
+) -> None:
     valid = {*own, *(field for paper in papers for field in paper.METHOD.model_fields)}
     for key in settings:
         if key not in valid:
-            kind = "parameter" if len(papers) > 1 else f"{papers[0].NAME} parameter"
             raise unknown_name(kind, key, valid)
 
 

@@ -108,7 +108,7 @@ def test_untuned_it_suits_both_kinds_of_graph(blocks, words, homophily, hops, ga
 def test_the_label_free_sign_sorts_the_named_graphs_as_their_labels_do(mirror):
     for name in ("cora", "citeseer", "pubmed", "cornell", "texas", "wisconsin", "actor"):
         decided = ASP().decided(ASP().read(ot.load(name), torch.device("cpu")))
-        assert decided.hops == ASP.tuned(name).hops, name
+        assert decided.global_graph == ASP.tuned(name).global_graph, name
 
 
 def test_early_stopping_keeps_the_weights_of_the_lowest_loss(blocks):
