@@ -25,6 +25,7 @@ dependencies:
   - threadpoolctl>=3.5
   - tqdm>=4.66
   - transformers>=5.17
+  - typing_extensions>=4.12
   - ipykernel>=6.29
   - jupyterlab>=4.4
   - papermill>=2.6

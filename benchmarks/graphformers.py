@@ -48,7 +48,7 @@ class PlainObjective(LinkObjective):
         batch = self.draw(pairs)
         ends = self.plain(batch.ends, batch.context).float()
         with self.full_precision():
-            return {"link": link_loss(ends, batch.unrelated, self.link_temperature)}
+            return {"link": link_loss(ends, batch.rivals, self.link_temperature)}
 
 
 class Bench:
@@ -69,7 +69,7 @@ class Bench:
     def embedding(self) -> str:
         """The whole graph, tokenising included, against samples before and after it."""
         model, batch = self.untrained(self.released), PLAIN_BATCH[self.hardware.device.type]
-        plain = PlainGraphFormers(model.backbone, self.graph.text, self.released.neighbours)
+        plain = PlainGraphFormers(model.network, self.graph.text, self.released.neighbours)
         sampler = NeighbourSampler(self.links, self.released.neighbours)
         sample = np.random.default_rng(0).integers(self.graph.num_nodes, size=(20, batch))
         outputs: dict[str, Tensor] = {}
@@ -130,14 +130,14 @@ class Bench:
         return steps * self.released.batch_size / self.seconds(work)
 
     def _trainer(self, method: GraphFormers, model: TextGraphModel) -> Trainer:
-        objective = method.objective(model.read(self.graph.text, for_training=True), self.links, 0)
+        objective = method.objective(model.read(self.graph, for_training=True), self.links, 0)
         return Trainer(objective, self.edges, method, self.hardware, 0)
 
     def _plain_trainer(self) -> Trainer:
         model = self.untrained(self.released)
-        corpus = model.read(self.graph.text, for_training=True)
+        corpus = model.read(self.graph, for_training=True)
         objective = PlainObjective(corpus, self.links, self.released, 0)
-        objective.plain = PlainGraphFormers(model.backbone, corpus.texts, self.released.neighbours)
+        objective.plain = PlainGraphFormers(model.network, corpus.texts, self.released.neighbours)
         return Trainer(objective, self.edges, self.released, self.hardware, 0)
 
 

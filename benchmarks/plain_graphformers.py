@@ -4,17 +4,20 @@ Every text is padded to `max_tokens`, every centre to the full number of neighbo
 neighbour goes through every layer each time that it appears.
 """
 
+from typing import cast
+
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from hashcode_lib.backbone import Backbone
+from hashcode_lib.network import Network
 
 
 class PlainGraphFormers(nn.Module):
-    def __init__(self, backbone: Backbone, texts: list[str], neighbours: int) -> None:
+    def __init__(self, backbone: Network, texts: list[str], neighbours: int) -> None:
         super().__init__()
-        self.backbone, self.neighbours = backbone, neighbours
+        self.backbone, self.neighbours = cast(Backbone, backbone), neighbours
         encoder = backbone.encoder
         self.tokens = encoder.tokenizer(
             texts,

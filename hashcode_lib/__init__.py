@@ -1,5 +1,30 @@
-"""HASH-CODE and its backbone, GraphFormers, for graphs whose nodes carry text."""
+"""HASH-CODE, its backbone GraphFormers and its baselines, for graphs whose nodes carry text."""
 
+from hashcode_lib.baselines.cascades import (
+    BERTGAT,
+    GAT,
+    AdsGNN,
+    BERTMaxSAGE,
+    BERTMeanSAGE,
+    MeanSAGE,
+    TextGNN,
+    TwinBERT,
+)
+from hashcode_lib.baselines.heterformer import Heterformer
+from hashcode_lib.baselines.one_tower import BERT
 from hashcode_lib.methods import GraphFormers, HashCode
 
-__all__ = ["GraphFormers", "HashCode"]
+__all__ = [
+    "BERT",
+    "BERTGAT",
+    "GAT",
+    "AdsGNN",
+    "BERTMaxSAGE",
+    "BERTMeanSAGE",
+    "GraphFormers",
+    "HashCode",
+    "Heterformer",
+    "MeanSAGE",
+    "TextGNN",
+    "TwinBERT",
+]

@@ -1,31 +1,31 @@
 """GraphFormers in its unidirectional form: a graph step nested between transformer layers.
 
 Neighbours never see the centre, so a node's states as a neighbour depend on its text alone.
-The trunk is the layers below the first graph step, which centres and neighbours share.
 """
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from hashcode_lib.corpus import Corpus, States, distinct_rows
+from hashcode_lib.network import Network, gather_rows
 from overtone.text.encoder import TextEncoder
 from overtone.text.packing import Packing
-from overtone.text.tokens import Tokens
 
 
 class GraphAttention(nn.Module):
     """g = Σ_j softmax_j(Qc₀·Kc_j/√d + b_j)·Vc_j per head, over the centre c₀ and its neighbours.
 
-    b tells the centre from its neighbours. One set of weights serves every layer.
+    b, if `biased`, tells the centre from its neighbours. One set of weights serves every layer.
     """
 
-    def __init__(self, dim: int, heads: int) -> None:
+    def __init__(self, dim: int, heads: int, *, biased: bool) -> None:
         super().__init__()
         self.heads = heads
         self.query = nn.Linear(dim, dim)
         self.key = nn.Linear(dim, dim, bias=False)  # A key bias would cancel in the softmax.
         self.value = nn.Linear(dim, dim)
-        self.centre_bias = nn.Parameter(torch.zeros(heads))
+        self.centre_bias = nn.Parameter(torch.zeros(heads), requires_grad=biased)
         # Near-uniform attention and V ∝ I: the slot starts as the neighbourhood's mean state.
         for weight in (self.query.weight, self.key.weight):
             nn.init.normal_(weight, std=0.02)
@@ -50,61 +50,41 @@ class GraphAttention(nn.Module):
         return torch.einsum("bhd,hed->bhe", mixed, value).flatten(1) + self.value.bias
 
 
-class Backbone(nn.Module):
-    """`trained_layers` freezes the embeddings and all but the top layers. None trains all."""
+class Backbone(Network):
+    def __init__(
+        self, encoder: TextEncoder, trained_layers: int | None, *, biased: bool = True
+    ) -> None:
+        if len(encoder.layers) < 2:
+            raise ValueError("The graph step is nested between layers: use at least 2.")
+        super().__init__(encoder, trained_layers)
+        self.graph_attention = GraphAttention(encoder.dim, encoder.heads, biased=biased)
+        self.context_depth = self.upper_depth - 1
 
-    def __init__(self, encoder: TextEncoder, trained_layers: int | None) -> None:
-        super().__init__()
-        total = len(encoder.layers)
-        if total < 2:
-            raise ValueError("GraphFormers nests its graph step between layers: use at least 2.")
-        frozen = 0 if trained_layers is None else max(0, total - trained_layers)
-        self.encoder = encoder
-        self.graph_attention = GraphAttention(encoder.dim, encoder.heads).to(encoder.device)
-        self.trunk_depth = max(1, frozen)
-        self.trunk_is_frozen = frozen > 0
-        self.nested_depth = total - self.trunk_depth
-        encoder.model.embeddings.requires_grad_(trained_layers is None)
-        encoder.layers[:frozen].requires_grad_(False)
-        self.eval()
-
-    def trunk(self, tokens: Tokens) -> Tensor:
-        """Token states [tokens, dim] below the first graph step."""
-        hidden, packing = self.encoder(tokens, self.trunk_depth)
-        return packing.unpack(hidden)
-
-    def read_alone(self, trunk: Tensor, lengths: np.ndarray, depth: int) -> Tensor:
-        """Each text's state at the trunk and after `depth` more layers: [texts, depth + 1, dim]."""
-        packing = Packing(lengths, trunk.device)
-        hidden = packing.pack(trunk)
-        states = [packing.pool(hidden, self.encoder.pooling)]
-        for layer in self.encoder.layers[self.trunk_depth :][:depth]:
-            hidden = packing.run(layer, hidden)
-            states.append(packing.pool(hidden, self.encoder.pooling))
-        return torch.stack(states, dim=1)
+    def read_nodes(
+        self, corpus: Corpus, nodes: np.ndarray, context: np.ndarray, table: States
+    ) -> Tensor:
+        needed, (rows,) = distinct_rows(context)
+        states = table.read(needed)
+        return self.read_in_context(*corpus.trunk(nodes), (states, rows))[0]
 
     def read_in_context(
-        self, trunk: Tensor, lengths: np.ndarray, states: Tensor, neighbours: np.ndarray
+        self, trunk: Tensor, lengths: np.ndarray, *contexts: tuple[Tensor, np.ndarray]
     ) -> tuple[Tensor, Tensor]:
         """Each centre's final state h_v, [centres, dim], and its tokens', [tokens, dim].
 
-        `states` come from `read_alone`, and `neighbours` [centres, n] holds rows of them, with
-        −1 for none. A centre without neighbours is read exactly as the encoder reads it.
+        Each context fills one slot. It holds states from `read_alone`, and each centre's
+        neighbours [centres, n] as rows of them, with −1 for none. A centre without neighbours
+        is read exactly as the encoder reads it.
         """
-        packing = Packing(lengths, trunk.device, has_slot=neighbours.max(axis=1, initial=-1) >= 0)
-        rows = torch.as_tensor(neighbours, device=trunk.device)
-        present = rows >= 0
+        has_slots = np.hstack([rows for _, rows in contexts]).max(axis=1, initial=-1) >= 0
+        packing = Packing(lengths, trunk.device, has_slots, slots=len(contexts))
+        indexed = [(states, torch.as_tensor(r, device=trunk.device)) for states, r in contexts]
         hidden = packing.pack(trunk)
         for level, layer in enumerate(self.encoder.layers[self.trunk_depth :]):
-            centre = packing.pool(hidden, self.encoder.pooling)
-            slots = self.graph_attention(centre, gather_rows(states[:, level], rows), present)
-            hidden = packing.run(layer, packing.fill_slots(hidden, slots))
-        return packing.pool(hidden, self.encoder.pooling), packing.unpack(hidden)
-
-
-def gather_rows(table: Tensor, rows: Tensor) -> Tensor:
-    """table[rows], where −1 reads row 0 for the caller to mask.
-
-    Plain indexing sums its gradient in a different order on each CPU run.
-    """
-    return table.index_select(0, rows.clamp(min=0).flatten()).view(*rows.shape, table.shape[1])
+            centre = self.pool(packing, hidden)
+            slots = [
+                self.graph_attention(centre, gather_rows(states[:, level], rows), rows >= 0)
+                for states, rows in indexed
+            ]
+            hidden = packing.run(layer, packing.fill_slots(hidden, torch.stack(slots, dim=1)))
+        return self.pool(packing, hidden), packing.unpack(hidden)

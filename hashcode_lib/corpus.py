@@ -5,74 +5,91 @@ from typing import ClassVar
 import numpy as np
 import torch
 from torch import Tensor
+from torch_geometric.data import Data
 
-from hashcode_lib.backbone import Backbone
+from hashcode_lib.network import Network
+from overtone.graph import node_texts, user_mask
 from overtone.progress import progress_bar
-from overtone.text.tokens import CHUNK_TOKENS
+from overtone.text.tokens import CHUNK_TOKENS, Tokens, chunks_by_length
 
 TRUNK_CACHE_BYTES = 2 * 2**30
+# An inductive run reads two graphs: the one without its test nodes, and the whole.
+SHARED_TRUNKS = 2
 
 
 class Corpus:
-    """Tokenised texts. The trunk runs once per text where that is exact and its states fit.
+    """A graph's tokenised texts, and which of its nodes are users.
 
-    A frozen trunk is the same in every run on one encoder, so the runs of a sweep share it.
+    With `cached`, the trunk runs once per text if its states fit. A frozen trunk is the same in
+    every run on one encoder, so the runs of a sweep share it.
     """
 
-    _shared: ClassVar[tuple[object, Tensor] | None] = None
+    _shared: ClassVar[dict[object, Tensor]] = {}
 
-    def __init__(self, backbone: Backbone, texts: list[str], *, for_training: bool) -> None:
-        self.backbone, self.texts = backbone, texts
-        self.tokens = backbone.encoder.tokenize(texts)
-        self.device = backbone.encoder.device
+    def __init__(self, network: Network, graph: Data, *, cached: bool) -> None:
+        self.network, self.texts = network, node_texts(graph)
+        self.users = user_mask(graph)
+        self.node_id = graph.node_id if "node_id" in graph else None
+        # Users, and many products, repeat a text. Each distinct one is read once.
+        number: dict[str, int] = {}
+        self.text_of = np.array([number.setdefault(text, len(number)) for text in self.texts])
+        self._distinct = network.encoder.tokenize(list(number))
+        self.lengths = self._distinct.lengths[self.text_of]
+        self.device = network.encoder.device
         self._cache: Tensor | None = None
-        if len(self.tokens.ids) * backbone.encoder.dim * 4 > TRUNK_CACHE_BYTES:
-            return
-        if backbone.trunk_is_frozen:
-            self._cache = self._read_shared()
-        elif not for_training:
-            self._cache = self._read_all()
+        size = len(self._distinct.ids) * network.encoder.dim * 4
+        if cached and size <= TRUNK_CACHE_BYTES:
+            self._cache = self._read_shared(size) if network.trunk_is_frozen else self._read_all()
 
     @staticmethod
     def forget() -> None:
-        """Free the frozen trunk's states that the last run left for the next."""
-        Corpus._shared = None
+        """Free the frozen trunk's states that the last runs left for the next."""
+        Corpus._shared.clear()
+
+    def tokens(self, nodes: np.ndarray) -> Tokens:
+        return self._distinct.take(self.text_of[nodes])
 
     def trunk(self, nodes: np.ndarray) -> tuple[Tensor, np.ndarray]:
         """The nodes' token states after the trunk, [tokens, dim], and their lengths."""
         if self._cache is None:
-            states = self.backbone.trunk(self.tokens.take(nodes))
+            states = self.network.trunk(self.tokens(nodes))
         else:
-            states = self._cache.index_select(0, self._places(nodes))
-        return states, self.tokens.lengths[nodes]
+            states = self._cache.index_select(0, self._places(self.text_of[nodes]))
+        return states, self.lengths[nodes]
 
     def chunks(self, nodes: np.ndarray) -> list[np.ndarray]:
-        return self.tokens.chunks(nodes, self.device)
+        return [nodes[chunk] for chunk in chunks_by_length(self.lengths[nodes], self.device)]
 
-    def _places(self, nodes: np.ndarray) -> Tensor:
-        return torch.as_tensor(self.tokens.locate(nodes), device=self.device)
+    def _places(self, texts: np.ndarray) -> Tensor:
+        return torch.as_tensor(self._distinct.locate(texts), device=self.device)
 
-    def _read_shared(self) -> Tensor:
+    def _read_shared(self, size: int) -> Tensor:
+        shared = Corpus._shared
         key = (
-            self.backbone.encoder.revision,
-            self.backbone.trunk_depth,
+            self.network.encoder.revision,
+            self.network.trunk_depth,
             self.device,
             torch.is_autocast_enabled(self.device.type),
-            self.tokens.ids.tobytes(),
+            self._distinct.ids.tobytes(),
         )
-        if Corpus._shared is None or Corpus._shared[0] != key:
-            Corpus.forget()
-            Corpus._shared = (key, self._read_all())
-        return Corpus._shared[1]
+        if key not in shared:
+            while shared and (
+                len(shared) >= SHARED_TRUNKS
+                or size + sum(states.nbytes for states in shared.values()) > TRUNK_CACHE_BYTES
+            ):
+                del shared[next(iter(shared))]
+        # The one used last goes last.
+        shared[key] = shared.pop(key) if key in shared else self._read_all()
+        return shared[key]
 
     @torch.no_grad()
     def _read_all(self) -> Tensor:
-        cache = torch.empty(len(self.tokens.ids), self.backbone.encoder.dim, device=self.device)
-        with progress_bar("reading texts", len(self.texts), "text") as bar:
-            for nodes in self.chunks(np.arange(len(self.texts))):
-                states = self.backbone.trunk(self.tokens.take(nodes))
-                cache.index_copy_(0, self._places(nodes), states)
-                bar.update(len(nodes))
+        tokens = self._distinct
+        cache = torch.empty(len(tokens.ids), self.network.encoder.dim, device=self.device)
+        with progress_bar("reading texts", len(tokens.lengths), "text") as bar:
+            for texts in chunks_by_length(tokens.lengths, self.device):
+                cache.index_copy_(0, self._places(texts), self.network.trunk(tokens.take(texts)))
+                bar.update(len(texts))
         return cache
 
 
@@ -84,11 +101,11 @@ class StateTable:
 
     def __init__(self, corpus: Corpus, depth: int) -> None:
         self.corpus, self.depth = corpus, depth
-        shape = (len(corpus.texts), depth + 1, corpus.backbone.encoder.dim)
+        shape = (len(corpus.texts), depth + 1, corpus.network.encoder.dim)
         self._states = torch.empty(shape, device=corpus.device)
         self._filled = np.zeros(len(corpus.texts), bool)
         # A GPU reads a small graph in a few passes, which beats one small pass at every step.
-        is_small = len(corpus.tokens.ids) <= 8 * CHUNK_TOKENS["cuda"]
+        is_small = corpus.lengths.sum() <= 8 * CHUNK_TOKENS["cuda"]
         self._fill_at_once = corpus.device.type == "cuda" and is_small
 
     def clear(self) -> None:
@@ -99,15 +116,15 @@ class StateTable:
         missing = nodes[~self._filled[nodes]]
         if not len(missing):
             return
-        backbone = self.corpus.backbone
-        was_training = backbone.training
-        backbone.eval()
+        network = self.corpus.network
+        was_training = network.training
+        network.eval()
         with torch.no_grad():
             for chunk in self.corpus.chunks(missing):
-                self._states[chunk] = backbone.read_alone(*self.corpus.trunk(chunk), self.depth)
+                self._states[chunk] = network.read_alone(*self.corpus.trunk(chunk), self.depth)
         # Autocast would hand the gradient-free bf16 weights cast above to the training step.
         torch.clear_autocast_cache()
-        backbone.train(was_training)
+        network.train(was_training)
         self._filled[missing] = True
 
     def read(self, nodes: np.ndarray) -> Tensor:
@@ -127,7 +144,10 @@ class FreshStates:
         """Nothing is kept."""
 
     def read(self, nodes: np.ndarray) -> Tensor:
-        return self.corpus.backbone.read_alone(*self.corpus.trunk(nodes), self.depth)
+        return self.corpus.network.read_alone(*self.corpus.trunk(nodes), self.depth)
+
+
+States = StateTable | FreshStates
 
 
 def distinct_rows(*groups: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:

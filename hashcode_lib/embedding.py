@@ -13,9 +13,9 @@ from overtone.progress import progress_bar
 @torch.no_grad()
 def embed_nodes(corpus: Corpus, sampler: NeighbourSampler, nodes: np.ndarray) -> Tensor:
     """A CPU tensor [all nodes, dim] with unit vectors in the rows `nodes` and 0 elsewhere."""
-    backbone = corpus.backbone
-    table = StateTable(corpus, backbone.nested_depth - 1)
-    z = torch.zeros(len(corpus.texts), backbone.encoder.dim)
+    network = corpus.network
+    table = StateTable(corpus, network.context_depth)
+    z = torch.zeros(len(corpus.texts), network.dim)
     neighbours = distinct_rows(sampler.fixed(nodes))[0]
     with progress_bar("embedding", len(neighbours) + len(nodes), "text") as bar:
         for chunk in corpus.chunks(neighbours):
@@ -23,8 +23,7 @@ def embed_nodes(corpus: Corpus, sampler: NeighbourSampler, nodes: np.ndarray) ->
             bar.update(len(chunk))
         # Like degrees together, so that few neighbour lists are padded to a hub's.
         for chunk in corpus.chunks(nodes[np.argsort(sampler.degree[nodes], kind="stable")]):
-            needed, (context,) = distinct_rows(sampler.fixed(chunk))
-            centres, _ = backbone.read_in_context(*corpus.trunk(chunk), table.read(needed), context)
-            z[chunk] = normalize(centres).cpu()
+            centres = network.read_nodes(corpus, chunk, sampler.fixed(chunk), table)
+            z[chunk] = normalize(centres.float()).cpu()
             bar.update(len(chunk))
     return z

@@ -1,39 +1,47 @@
-"""A fitted GraphFormers or HASH-CODE model."""
+"""Fitted models on text."""
 
 import numpy as np
 from torch import Tensor
 from torch_geometric.data import Data
 
-from hashcode_lib.backbone import Backbone
 from hashcode_lib.corpus import Corpus
 from hashcode_lib.embedding import embed_nodes
 from hashcode_lib.neighbours import NeighbourSampler
+from hashcode_lib.network import Network
 from hashcode_lib.settings import BackboneSettings
 from overtone.device import Hardware
-from overtone.graph import adjacency, distinct_edges, node_texts
+from overtone.graph import adjacency, distinct_edges
 from overtone.method import Training
 
 
-class TextGraphModel:
-    def __init__(self, method: BackboneSettings, backbone: Backbone, hardware: Hardware) -> None:
-        self.method, self.backbone, self.hardware = method, backbone, hardware
+class FittedModel:
+    def __init__(self, method: BackboneSettings, network: Network, hardware: Hardware) -> None:
+        self.method, self.network, self.hardware = method, network, hardware
         self.training = Training()
 
+    def read(self, graph: Data, *, for_training: bool) -> Corpus:
+        with self.hardware.autocast():
+            is_exact = self.network.trunk_is_frozen or not for_training
+            return Corpus(self.network, graph, cached=is_exact)
+
+    def _prepare(self, graph: Data) -> tuple[Corpus, NeighbourSampler]:
+        edges, corpus = distinct_edges(graph), self.read(graph, for_training=False)
+        links, readers = adjacency(edges, len(corpus.texts)), self.network.readers(corpus)
+        return corpus, NeighbourSampler(links, self.method.neighbours, readers)
+
+    def _embed(self, graph: Data) -> Tensor:
+        corpus, sampler = self._prepare(graph)
+        with self.hardware.autocast():
+            return embed_nodes(corpus, sampler, np.arange(len(corpus.texts)))
+
+    def __repr__(self) -> str:
+        return f"<{self.method} after {self.training.steps} steps, on {self.hardware}>"
+
+
+class TextGraphModel(FittedModel):
     def embed(self, graph: Data) -> Tensor:
         """Unit vectors, float32 on the CPU, [num_nodes, dim]. Dot products rank links.
 
         Any graph with text will do, whether or not its nodes were seen in training.
         """
-        texts = node_texts(graph)
-        links = adjacency(distinct_edges(graph), len(texts))
-        corpus = self.read(texts, for_training=False)
-        sampler = NeighbourSampler(links, self.method.neighbours)
-        with self.hardware.autocast():
-            return embed_nodes(corpus, sampler, np.arange(len(texts)))
-
-    def read(self, texts: list[str], *, for_training: bool) -> Corpus:
-        with self.hardware.autocast():
-            return Corpus(self.backbone, texts, for_training=for_training)
-
-    def __repr__(self) -> str:
-        return f"<{self.method} after {self.training.steps} steps, on {self.hardware}>"
+        return self._embed(graph)

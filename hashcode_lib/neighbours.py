@@ -8,13 +8,16 @@ class NeighbourSampler:
     """Takes up to `count` neighbours, evenly spaced through a node's sorted list.
 
     A hub costs no more than any other node. A random offset gives each neighbour the same chance.
+    Only the nodes of the mask `readers`, if there is one, get any.
     """
 
-    def __init__(self, links: csr_array, count: int) -> None:
+    def __init__(self, links: csr_array, count: int, readers: np.ndarray | None = None) -> None:
         self.links, self.count = links, count
         self.degree = np.diff(links.indptr).astype(np.int64)
         sources = np.repeat(np.arange(len(self.degree)), self.degree)
         self._edge_keys = sources * len(self.degree) + links.indices
+        if readers is not None:
+            self.degree *= readers
 
     def fixed(self, nodes: np.ndarray) -> np.ndarray:
         """The same neighbours at every call: [nodes, ≤ count], padded with −1."""
@@ -22,7 +25,7 @@ class NeighbourSampler:
 
     def sample(self, nodes: np.ndarray, hidden: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """A fresh draw for each node, as if its edge to its `hidden` neighbour were absent."""
-        degree = self.degree[nodes] - 1
+        degree = (self.degree[nodes] - 1).clip(min=0)
         places = self._spaced(degree, rng.integers(degree.clip(min=1))[:, None])
         edge = np.searchsorted(self._edge_keys, nodes * len(self.degree) + hidden)
         hidden_place = edge - self.links.indptr[nodes]

@@ -1,71 +1,67 @@
-"""From a batch of edges to its losses: the link loss, and HASH-CODE's five on top of it."""
+"""From a batch of edges to its link loss, and from held-out edges to their ranks."""
 
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 import torch
 from scipy.sparse import csr_array
 from torch import Tensor, nn
 
-from hashcode_lib import losses
-from hashcode_lib.backbone import gather_rows
-from hashcode_lib.corpus import Corpus, FreshStates, StateTable, distinct_rows
+from hashcode_lib.corpus import Corpus, FreshStates, StateTable
+from hashcode_lib.embedding import embed_nodes
+from hashcode_lib.losses import link_loss
 from hashcode_lib.neighbours import NeighbourSampler
-from hashcode_lib.settings import BackboneSettings, HashCodeSettings
-from hashcode_lib.spans import mask_spans
-from hashcode_lib.subgraphs import SubgraphEncoder, SubgraphSampler, masked_mean
+from hashcode_lib.settings import BackboneSettings
+from overtone.evaluation.links import rank_links
 from overtone.graph import are_linked
-from overtone.infonce import weighted_info_nce
-
-NO_NODES = np.empty(0, np.int64)
 
 
 @dataclass(frozen=True)
 class Batch:
     ends: np.ndarray  # [2B]: the queries, then their keys
     context: np.ndarray  # [2B, n]: each end's neighbours, without the other end
-    unrelated: Tensor  # [2B, 2B]: may serve as negatives
-
-
-@dataclass(frozen=True)
-class Views:
-    centres: Tensor  # h_v of each centre, the anchors first
-    texts: Tensor  # x_v: each anchor's text, read alone
-    tokens: Tensor  # [tokens, dim] of those texts
-    masked: Tensor  # x̂: the same texts with a span masked. Empty without TC.
-    in_span: np.ndarray  # [tokens]
+    unrelated: Tensor  # [2B, 2B]: different nodes with no edge between them
+    rivals: Tensor  # [2B, 2B]: of those, the ones that could stand in for the other end
 
 
 class LinkObjective(nn.Module):
-    """GraphFormers' objective."""
+    """In-batch link prediction, which trains GraphFormers and the baselines."""
 
     def __init__(
-        self, corpus: Corpus, links: csr_array, settings: BackboneSettings, seed: int
+        self,
+        corpus: Corpus,
+        links: csr_array,
+        settings: BackboneSettings,
+        seed: int,
+        *,
+        more_layers: int = 0,
     ) -> None:
         super().__init__()
-        self.corpus, self.backbone, self.links = corpus, corpus.backbone, links
+        self.corpus, self.network, self.links = corpus, corpus.network, links
         self.weights, self.link_temperature = settings.loss_weights(), settings.link_temperature
-        self.sampler = NeighbourSampler(links, settings.neighbours)
+        self.sampler = NeighbourSampler(links, settings.neighbours, self.network.readers(corpus))
         self.context_rng = np.random.default_rng([seed, 1])
-        # Context needs no last layer. Neighbourhoods and subgraphs are built from its output.
-        needs_last_layer = bool(self.weights.keys() & {"nc", "sc", "nsc"})
-        depth = self.backbone.nested_depth - 1 + needs_last_layer
+        depth = self.network.context_depth + more_layers
         self.states = (StateTable if settings.refresh_every else FreshStates)(corpus, depth)
 
     def forward(self, pairs: np.ndarray) -> dict[str, Tensor]:
         """The unweighted losses of the edges `pairs` [2, B]."""
         batch = self.draw(pairs)
-        nodes, (context,) = distinct_rows(batch.context)
-        states = self.states.read(nodes)
-        ends, _ = self.backbone.read_in_context(*self.corpus.trunk(batch.ends), states, context)
+        ends = self.network.read_nodes(self.corpus, batch.ends, batch.context, self.states)
         with self.full_precision():
-            return {"link": losses.link_loss(ends, batch.unrelated, self.link_temperature)}
+            return {"link": link_loss(ends.float(), batch.rivals, self.link_temperature)}
+
+    def rank(self, pairs: Tensor, known: csr_array) -> np.ndarray:
+        """The ranks of held-out `pairs` at the present weights."""
+        z = embed_nodes(self.corpus, self.sampler, pairs.unique().numpy())
+        return rank_links(z, pairs, known)
 
     def draw(self, pairs: np.ndarray) -> Batch:
-        ends = pairs.ravel()
-        context = self.sampler.sample(ends, pairs[::-1].ravel(), self.context_rng)
-        return Batch(ends, context, self.tensor(~are_linked(self.links, ends, ends)))
+        ends, partners, users = pairs.ravel(), pairs[::-1].ravel(), self.corpus.users
+        context = self.sampler.sample(ends, partners, self.context_rng)
+        unrelated = ~are_linked(self.links, ends, ends)
+        same_kind = users[partners, None] == users[ends]
+        return Batch(ends, context, self.tensor(unrelated), self.tensor(unrelated & same_kind))
 
     def tensor(self, array: np.ndarray) -> Tensor:
         return torch.as_tensor(array, device=self.corpus.device)
@@ -73,120 +69,3 @@ class LinkObjective(nn.Module):
     def full_precision(self) -> torch.autocast:
         """bf16 cosines are too coarse once divided by a temperature."""
         return torch.autocast(self.corpus.device.type, enabled=False)
-
-
-class HashCodeObjective(LinkObjective):
-    """Builds the token, node and subgraph views of the batch's first queries, the anchors."""
-
-    def __init__(
-        self, corpus: Corpus, links: csr_array, settings: HashCodeSettings, seed: int
-    ) -> None:
-        super().__init__(corpus, links, settings, seed)
-        self.settings = settings
-        self.subgraphs = SubgraphSampler(links, settings.subgraph_size)
-        self.subgraph_encoder = SubgraphEncoder(self.backbone.encoder.dim).to(corpus.device)
-        # A stream of its own, so that ablations draw the same batches and neighbours.
-        self.span_rng = np.random.default_rng([seed, 2])
-        self.contrast: losses.Contrast = (
-            partial(losses.hfc_loss, alpha=settings.alpha, radius=settings.radius)
-            if settings.contrast == "hfc"
-            else partial(weighted_info_nce, temperature=settings.infonce_temperature)
-        )
-
-    def forward(self, pairs: np.ndarray) -> dict[str, Tensor]:
-        if self.weights.keys() == {"link"}:
-            return super().forward(pairs)
-        batch, used, contrast = self.draw(pairs), self.weights.keys(), self.contrast
-        anchors, keys = pairs[:, : self.settings.anchors]
-        count = len(anchors)
-        unrelated = batch.unrelated[:count, :count]
-
-        # The hidden key is a neighbour too, and makes sure that every anchor has one.
-        neighbours = np.column_stack([keys, batch.context[:count]]) if "nc" in used else NO_NODES
-        members = self._subgraph_members(anchors)
-        centres = batch.ends if "link" in used else anchors
-        needed, (context, neighbour_rows, member_rows) = distinct_rows(
-            batch.context[: len(centres)], neighbours, members
-        )
-        states = self.states.read(needed)
-        views = self._read_views(centres, count, states, context)
-        ends, nodes, texts = views.centres, views.centres[:count], views.texts
-        features = self._with_fresh_rows(states[:, -1], needed, anchors, texts)
-
-        found = {}
-        with self.full_precision():
-            if "link" in used:
-                found["link"] = losses.link_loss(ends, batch.unrelated, self.link_temperature)
-            if "tc" in used:
-                found["tc"] = self._token_loss(anchors, views, unrelated)
-            if "nc" in used:
-                around = masked_mean(*self._gather(features, neighbour_rows))
-                mixed = self.settings.mixed_negatives
-                found["nc"] = losses.node_loss(texts, around, unrelated, contrast, mixed)
-            if "tnc" in used:
-                found["tnc"] = losses.token_node_loss(texts, nodes, unrelated, contrast)
-            if len(members):
-                subgraphs = self._encode_subgraphs(members, features, member_rows)
-                own, partners = subgraphs[:count], subgraphs[count:]
-                if "sc" in used:
-                    found["sc"] = losses.subgraph_loss(own, partners, unrelated, contrast)
-                if "nsc" in used:
-                    found["nsc"] = losses.node_subgraph_loss(nodes, own, unrelated, contrast)
-        return found
-
-    def _read_views(
-        self, centres: np.ndarray, count: int, states: Tensor, context: np.ndarray
-    ) -> Views:
-        """One pass for all views: a text read alone is a centre without neighbours."""
-        clean = self.corpus.tokens.take(centres[:count])
-        mask_id = self.backbone.encoder.tokenizer.mask_token_id
-        masked, in_span = mask_spans(clean, self.settings.longest_span, mask_id, self.span_rng)
-        trunk, lengths = self.corpus.trunk(centres)
-        trunks, all_lengths = [trunk, trunk[: len(clean.ids)]], [lengths, clean.lengths]
-        if "tc" in self.weights:
-            trunks.append(self.backbone.trunk(masked))
-            all_lengths.append(masked.lengths)
-        alone = np.full((count * (len(trunks) - 1), context.shape[1]), -1)
-        pooled, tokens = self.backbone.read_in_context(
-            torch.cat(trunks), np.concatenate(all_lengths), states, np.vstack([context, alone])
-        )
-        ends, texts, masked_texts = pooled.tensor_split([len(centres), len(centres) + count])
-        return Views(ends, texts, tokens[len(trunk) :][: len(clean.ids)], masked_texts, in_span)
-
-    def _token_loss(self, anchors: np.ndarray, views: Views, unrelated: Tensor) -> Tensor:
-        """Empty texts have no span, and take no part."""
-        owner = np.repeat(np.arange(len(anchors)), self.corpus.tokens.lengths[anchors])
-        with_span = np.unique(owner[views.in_span])
-        if not len(with_span):
-            return 0 * views.masked.sum()
-        rows, nodes = self.tensor(with_span), views.centres[: len(anchors)]
-        # Sums stand for the spans' means, since only their directions count.
-        spans = self.tensor((owner == with_span[:, None]) & views.in_span).float() @ views.tokens
-        with torch.no_grad():
-            temperature = losses.node_temperature(views.tokens, self.tensor(owner), nodes)[rows]
-            candidates, share = unrelated[rows][:, rows], self.settings.selected_share
-            selected = losses.select_negatives(spans, nodes[rows], temperature, candidates, share)
-        return losses.token_loss(spans, views.masked[rows], selected, self.contrast)
-
-    def _subgraph_members(self, anchors: np.ndarray) -> np.ndarray:
-        """The anchors' subgraphs, then for SC those of their most important neighbours."""
-        if not self.weights.keys() & {"sc", "nsc"}:
-            return NO_NODES
-        own = self.subgraphs.members(anchors)
-        return np.vstack([own, self.subgraphs.members(own[:, 1])]) if "sc" in self.weights else own
-
-    def _encode_subgraphs(self, members: np.ndarray, features: Tensor, rows: np.ndarray) -> Tensor:
-        gathered, present = self._gather(features, rows)
-        adjacency = self.tensor(self.subgraphs.induced_adjacency(members))
-        return self.subgraph_encoder(gathered, adjacency, present)
-
-    def _with_fresh_rows(
-        self, features: Tensor, nodes: np.ndarray, anchors: np.ndarray, texts: Tensor
-    ) -> Tensor:
-        """Swap in this step's anchor states, through which gradient reaches the encoder."""
-        _, rows, fresh = np.intersect1d(nodes, anchors, return_indices=True)
-        return features.index_copy(0, self.tensor(rows), texts[self.tensor(fresh)])
-
-    def _gather(self, features: Tensor, rows: np.ndarray) -> tuple[Tensor, Tensor]:
-        index = self.tensor(rows)
-        return gather_rows(features, index), index >= 0

@@ -1,4 +1,4 @@
-"""The settings of GraphFormers and HASH-CODE, and their presets."""
+"""The settings that all methods on text share, HASH-CODE's own, and the presets."""
 
 from typing import Annotated, Any, ClassVar, Literal, Self
 
@@ -13,6 +13,7 @@ from pydantic import (
 
 from overtone.text.encoder import TextMethod
 
+FIVE_LOSSES = ("tc", "nc", "sc", "tnc", "nsc")
 PRESETS: dict[str, dict[str, Any]] = {
     "smoke": {
         "layers": 2,
@@ -93,7 +94,7 @@ class HashCodeSettings(BackboneSettings):
     subgraph_size: Annotated[int, Field(ge=2)] = 10
 
     def loss_weights(self) -> dict[str, float]:
-        names = ("link", "tc", "nc", "sc", "tnc", "nsc")
+        names = ("link", *FIVE_LOSSES)
         return {name: weight for name in names if (weight := getattr(self, f"{name}_weight"))}
 
     @model_validator(mode="after")

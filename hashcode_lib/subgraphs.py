@@ -1,11 +1,11 @@
 """Context subgraphs: who is in them, their encoder and their readout (section 4.2.1)."""
 
 import numpy as np
-import torch
 from scipy.sparse import csr_array
 from torch import Tensor, nn
 from torch_geometric.nn import DenseGCNConv
 
+from hashcode_lib.network import masked_mean
 from hashcode_lib.pagerank import important_nodes
 
 
@@ -44,9 +44,3 @@ class SubgraphEncoder(nn.Module):
         hidden = self.convolution(features, adjacency.to(features.dtype))
         hidden = self.activation(hidden.flatten(0, 1)).view_as(hidden)
         return masked_mean(hidden, present)
-
-
-def masked_mean(vectors: Tensor, present: Tensor) -> Tensor:
-    """The mean of `vectors` [B, n, dim] where `present` [B, n], or 0 where none is."""
-    total = torch.where(present[..., None], vectors, 0).sum(dim=1)
-    return total / present.sum(dim=1, keepdim=True).clamp(min=1)

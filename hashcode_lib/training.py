@@ -8,12 +8,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hashcode_lib.embedding import embed_nodes
 from hashcode_lib.losses import total_loss
 from hashcode_lib.objective import LinkObjective
 from hashcode_lib.settings import BackboneSettings
 from overtone.device import Hardware
-from overtone.evaluation.links import link_metrics, rank_links
+from overtone.evaluation.links import link_metrics
 from overtone.graph import adjacency
 from overtone.method import Training
 from overtone.progress import progress_bar, say
@@ -41,14 +40,14 @@ class Trainer:
         self.batches = edge_batches(edges.numpy(), settings.batch_size, seed)
         self.epoch = max(1, edges.shape[1] // settings.batch_size)
         self.cap = settings.steps or MOST_EPOCHS * self.epoch
-        # With one nested layer on a frozen trunk, the context is exact however old it is.
-        backbone = objective.backbone
-        fewest = 1 if backbone.trunk_is_frozen and backbone.nested_depth == 1 else FEWEST_REFRESHES
+        # Context that comes straight from a frozen trunk is exact however old it is.
+        network = objective.network
+        fewest = 1 if network.trunk_is_frozen and not network.context_depth else FEWEST_REFRESHES
         self.refresh_every = max(1, min(settings.refresh_every, self.cap // fewest))
         self.steps = 0
 
         self.weights = [weight for weight in objective.parameters() if weight.requires_grad]
-        pretrained = set(backbone.encoder.parameters())
+        pretrained = set(network.encoder.parameters())
         new = [weight for weight in self.weights if weight not in pretrained]
         groups: list[dict[str, Any]] = [
             {"params": [weight for weight in self.weights if weight in pretrained]},
@@ -81,22 +80,38 @@ class Trainer:
     def validate(self, pairs: Tensor) -> dict[str, float]:
         """Link metrics of held-out `pairs` at the present weights."""
         objective = self.objective.eval()
+        known = objective.links + adjacency(pairs, objective.links.shape[0])
         with self.hardware.autocast():
-            z = embed_nodes(objective.corpus, objective.sampler, pairs.unique().numpy())
-        ranks = rank_links(z, pairs, objective.links + adjacency(pairs, len(z)))
+            ranks = objective.rank(pairs, known)
         return {name: float(values.mean()) for name, values in link_metrics(ranks).items()}
 
 
 def train(trainer: Trainer, validation: Tensor) -> Training:
     """Train to the cap or until P@1 stops improving, and leave the best weights in place."""
+    history, best_weights = [], []
+    for scores, is_best in rounds(trainer, validation):
+        history.append(scores)
+        if is_best:
+            best, best_weights = scores, [weight.detach().clone() for weight in trainer.weights]
+
+    with torch.no_grad():
+        for weight, kept in zip(trainer.weights, best_weights, strict=True):
+            weight.copy_(kept)
+    still_improving = best is history[-1]
+    if still_improving:
+        say(f"Stopped at the cap of {trainer.cap} steps while still improving. Raise `steps`.")
+    return Training(trainer.steps, still_improving, best["P@1"], history)
+
+
+def rounds(trainer: Trainer, validation: Tensor) -> Iterator[tuple[dict[str, float], bool]]:
+    """Train, and after each validation yield its scores and whether they are the best so far."""
     settings = trainer.settings
     interval = max(trainer.epoch, WARM_UP_STEPS)
     interval = min(interval, settings.validate_every or interval)
-    history: list[dict[str, float]] = []
-    best, best_weights = 0, []
+    best, since_best = (-1.0, -1.0), 0
     label = "training" if settings.steps else "training, at most"
     with progress_bar(label, trainer.cap, "step") as bar:
-        while trainer.steps < trainer.cap and len(history) - best <= settings.patience:
+        while trainer.steps < trainer.cap and since_best < settings.patience:
             losses = []
             for _ in range(min(interval, trainer.cap - trainer.steps)):
                 losses.append(trainer.step())
@@ -105,20 +120,12 @@ def train(trainer: Trainer, validation: Tensor) -> Training:
                 f"{name}_loss": torch.stack([step[name] for step in losses]).mean().item()
                 for name in losses[0]
             }
-            history.append({"step": trainer.steps, **means, **trainer.validate(validation)})
-            bar.set_postfix_str(f"validation P@1 {history[-1]['P@1']:.3f}", refresh=False)
+            scores = trainer.validate(validation)
+            bar.set_postfix_str(f"validation P@1 {scores['P@1']:.3f}", refresh=False)
             # MRR settles ties, which are common on a small validation set.
-            best = max(range(len(history)), key=lambda i: (history[i]["P@1"], history[i]["MRR"]))
-            if best == len(history) - 1:
-                best_weights = [weight.detach().clone() for weight in trainer.weights]
-
-    with torch.no_grad():
-        for weight, kept in zip(trainer.weights, best_weights, strict=True):
-            weight.copy_(kept)
-    still_improving = best == len(history) - 1
-    if still_improving:
-        say(f"Stopped at the cap of {trainer.cap} steps while still improving. Raise `steps`.")
-    return Training(trainer.steps, still_improving, history[best]["P@1"], history)
+            since_best = 0 if (scores["P@1"], scores["MRR"]) > best else since_best + 1
+            best = max(best, (scores["P@1"], scores["MRR"]))
+            yield {"step": trainer.steps, **means, **scores}, since_best == 0
 
 
 def edge_batches(edges: np.ndarray, size: int, seed: int) -> Iterator[np.ndarray]:

@@ -9,6 +9,7 @@ from overtone.evaluation.links import split_links
 from overtone.evaluation.statistics import summarise
 from overtone.floors import FrozenText, RawFeatures
 from overtone.method import Method
+from overtone.readers import read_amazon, read_aminer, read_graphformers, read_wikidata5m
 from overtone.tuning import tune
 
 __all__ = [
@@ -17,6 +18,10 @@ __all__ = [
     "RawFeatures",
     "compare",
     "load",
+    "read_amazon",
+    "read_aminer",
+    "read_graphformers",
+    "read_wikidata5m",
     "split_links",
     "summarise",
     "tune",

@@ -27,21 +27,25 @@ def compare(
     device: DeviceLike = None,
     floors: bool = True,
     filtered: bool = True,
+    train_share: float = 1.0,
     store: bool | str | Path = True,
 ) -> pd.DataFrame:
     """One row per method and seed, with its test scores. Pass it to `summarise` for intervals.
 
-    methods: anything with `fit` and `embed`, as a list or by name. Each is given the graph
-        without labels or test edges, and `seed`, `validation` and `device` if its `fit` takes
-        them. A supervised one also gets one split's training and validation labels.
+    methods: anything with `fit`, and `embed` or `score_pairs`, as a list or by name. Each gets
+        the graph without labels or test edges, and `seed`, `validation` and `device` if its
+        `fit` takes them. A supervised one also gets a split's training and validation labels.
     task: "link" ranks held-out edges, and "node" classifies nodes with a linear probe.
+        "transductive" and "inductive" rank each node's classes with an MLP.
     seeds: how many, or which.
     floors: add the training-free floors of the first method that has any.
     filtered: False gives GraphFormers' protocol, where other true neighbours count as errors.
+    train_share: keep only this share of the training edges.
     store: the folder of finished runs. True is `runs/` in the workspace, False stores nothing.
     """
     named, chosen_seeds = _name(methods), seed_list(seeds)
-    problem, runner = make_task(task, graph, filtered=filtered), Runner(device, store)
+    problem = make_task(task, graph, filtered=filtered, train_share=train_share)
+    runner = Runner(device, store)
     added = _floors(named.values()) if floors else {}
     added = {name: floor for name, floor in added.items() if name not in named}
     say(f"Comparing on {Hardware.choose(device)}. {problem}")

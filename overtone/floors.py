@@ -12,13 +12,16 @@ from torch_geometric.data import Data
 
 from overtone.device import DeviceLike, Hardware
 from overtone.features import FeatureMethod, Scaling
-from overtone.graph import adjacency, distinct_edges, node_texts
+from overtone.graph import adjacency, distinct_edges, node_texts, user_mask
 from overtone.progress import say
 from overtone.text.encoder import TextEncoder, TextMethod
 
 
 class FrozenText(TextMethod):
-    """The pretrained encoder's vectors, centred, plus their means over 1 to `hops` hops."""
+    """The pretrained encoder's vectors, centred, plus their means over 1 to `hops` hops.
+
+    A user's vector is the mean of its items'.
+    """
 
     deterministic: ClassVar[bool] = True
 
@@ -37,10 +40,13 @@ class FrozenTextModel:
     hardware: Hardware
 
     def embed(self, graph: Data) -> Tensor:
-        edges = distinct_edges(graph)
+        edges, users = distinct_edges(graph), torch.from_numpy(user_mask(graph))
         with self.hardware.autocast():
             vectors = self.encoder.encode(node_texts(graph))
-        return normalize(add_hop_means(normalize(vectors - vectors.mean(0)), edges, self.hops))
+        vectors = normalize(vectors - vectors[~users].mean(0)) * ~users[:, None]
+        if users.any():
+            vectors[users] = normalize(add_hop_means(vectors, edges, 1)[users])
+        return normalize(add_hop_means(vectors, edges, self.hops))
 
 
 class RawFeatures(FeatureMethod):

@@ -1,4 +1,4 @@
-"""Checked, read-only views of a PyG `Data`."""
+"""Checked, read-only views of a PyG `Data`, and new graphs from its parts."""
 
 import hashlib
 import json
@@ -8,7 +8,7 @@ import torch
 from scipy.sparse import csr_array, issparse
 from torch import Tensor
 from torch_geometric.data import Data
-from torch_geometric.utils import coalesce
+from torch_geometric.utils import coalesce, subgraph
 
 # All that a label-free method may see of the nodes.
 NODE_INPUTS = ("text", "x", "node_id", "node_type")
@@ -38,6 +38,28 @@ def node_texts(graph: Data) -> list[str]:
         if not isinstance(text, str):
             raise TypeError(f"graph.text[{node}] is {text!r}. Use '' for a node without text.")
     return texts
+
+
+def user_mask(graph: Data) -> np.ndarray:
+    """The users of a user–item graph: each `node_type` that is called "user" or has no text.
+
+    All false unless there are items too.
+    """
+    users = np.zeros(count_nodes(graph), bool)
+    if "node_type" not in graph:
+        return users
+    types = np.asarray(
+        graph.node_type.cpu() if torch.is_tensor(graph.node_type) else graph.node_type
+    )
+    if types.shape != users.shape:
+        raise ValueError(f"graph.node_type needs one entry for each of {len(users)} nodes.")
+    if types.dtype.kind in "OU":
+        types = np.strings.lower(np.strings.strip(types.astype(str)))
+        users = np.isin(types, ["user", "users"])
+    if "text" in graph and not users.any():
+        has_text = np.array([bool(text.strip()) for text in node_texts(graph)])
+        users = ~np.isin(types, types[has_text])
+    return users & ~users.all()
 
 
 def checked_features(graph: Data) -> Tensor:
@@ -91,6 +113,13 @@ def adjacency(edges: Tensor, num_nodes: int) -> csr_array:
     return csr_array((np.ones(len(rows), bool), (rows, columns)), shape=(num_nodes, num_nodes))
 
 
+def text_graph(edges: np.ndarray, texts: list[str], **attributes: object) -> Data:
+    """A graph with each of `edges` [2, E] once in both directions, and without self-loops."""
+    links = adjacency(torch.from_numpy(edges[:, edges[0] != edges[1]]), len(texts))
+    edge_index = torch.from_numpy(np.stack(links.tocoo().coords, dtype=np.int64))
+    return Data(edge_index=edge_index, num_nodes=len(texts), text=texts, **attributes)
+
+
 def are_linked(links: csr_array, left: np.ndarray, right: np.ndarray) -> np.ndarray:
     """A boolean [len(left), len(right)]: is the pair an edge, or one node twice?"""
     return links[left][:, right].toarray() | (left[:, None] == right[None, :])
@@ -100,6 +129,20 @@ def with_edges(graph: Data, edges: Tensor) -> Data:
     """The same nodes with only `edges`. Labels, masks and edge attributes stay behind."""
     inputs = {name: graph[name] for name in NODE_INPUTS if name in graph}
     return Data(edge_index=both_ways(edges), num_nodes=count_nodes(graph), **inputs).clone()
+
+
+def with_nodes(graph: Data, kept: Tensor) -> Data:
+    """Only the nodes of the mask `kept`, renumbered in order, and the edges among them."""
+    nodes = kept.nonzero()[:, 0].tolist()
+    inputs = {name: graph[name] for name in NODE_INPUTS if name in graph}
+    if "x" in graph:
+        inputs["x"] = checked_features(graph)
+    for name, values in inputs.items():
+        inputs[name] = (
+            values[nodes] if torch.is_tensor(values) else np.array(values, object)[nodes].tolist()
+        )
+    edges = subgraph(kept, distinct_edges(graph), relabel_nodes=True, num_nodes=len(kept))[0]
+    return Data(edge_index=both_ways(edges), num_nodes=len(nodes), **inputs)
 
 
 def fingerprint(graph: Data, validation: Tensor | None) -> str:

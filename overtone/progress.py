@@ -42,7 +42,7 @@ class Countdown:
         say(message)
 
 
-def progress_bar(description: str, total: int, unit: str) -> tqdm:
+def progress_bar(description: str, total: int | None, unit: str) -> tqdm:
     """A text bar with the time remaining. A widget bar would stay at 0% under papermill."""
     return tqdm(
         desc=description,

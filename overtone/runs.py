@@ -1,6 +1,7 @@
 """One method fitted and embedded once, or fetched from the store."""
 
 import copy
+import hashlib
 import inspect
 import time
 from dataclasses import dataclass
@@ -23,14 +24,23 @@ from overtone.workspace import home
 
 @dataclass(frozen=True, eq=False)
 class Given:
-    """All that a method gets to see."""
+    """All that a method gets to see. `fit` sees only the first two."""
 
     graph: Data
     validation: Tensor | None = None  # Edges.
+    pairs: Tensor | None = None  # To be scored, by a model that has no embeddings.
+    whole: Data | None = None  # To be embedded too. Its rows follow those of `graph`.
 
     @cached_property
     def fingerprint(self) -> str:
-        return fingerprint(self.graph, self.validation)
+        seen = fingerprint(self.graph, self.validation)
+        if self.whole is not None:
+            return seen + fingerprint(self.whole, None)
+        return (
+            seen
+            if self.pairs is None
+            else seen + hashlib.sha256(self.pairs.numpy().data).hexdigest()
+        )
 
 
 class Runner:
@@ -44,7 +54,7 @@ class Runner:
         description = self._describe(method, given, seed, hardware)
         if self.store and description and (stored := self.store.get(description)):
             return stored
-        run = _fit_and_embed(method, given, seed, hardware)
+        run = _fit_and_read(method, given, seed, hardware)
         self.trained += 1
         if self.store and description:
             self.store.put(description, run)
@@ -63,27 +73,54 @@ class Runner:
             return None
 
 
-def _fit_and_embed(method: Any, given: Given, seed: int, hardware: Hardware) -> Run:
+def _fit_and_read(method: Any, given: Given, seed: int, hardware: Hardware) -> Run:
     # Copies, since a user's method may keep state in itself or change what it is given.
-    method, graph, validation = copy.deepcopy((method, given.graph, given.validation))
-    offered = {"seed": seed, "validation": validation, "device": hardware.device}
+    method, given = copy.deepcopy((method, given))
+    offered = {"seed": seed, "validation": given.validation, "device": hardware.device}
     accepted = inspect.signature(method.fit).parameters
     takes_any = any(p.kind is p.VAR_KEYWORD for p in accepted.values())
+    graphs = [given.graph] if given.whole is None else [given.graph, given.whole]
+    sizes = [graph.num_nodes for graph in graphs]
     started = time.perf_counter()
     with hardware.seeded(seed):
         options = {k: v for k, v in offered.items() if takes_any or k in accepted}
-        fitted = method.fit(graph, **options)
-        model = fitted if hasattr(fitted, "embed") else method
-        embeddings = torch.as_tensor(model.embed(graph)).detach().float().cpu()
-    if embeddings.ndim != 2 or len(embeddings) != given.graph.num_nodes:
-        raise ValueError(
-            f"Expected embeddings of shape [{given.graph.num_nodes}, dim] from "
-            f"{type(method).__name__}, got {list(embeddings.shape)}."
-        )
+        fitted = method.fit(given.graph, **options)
+        model = fitted if hasattr(fitted, "embed") or hasattr(fitted, "score_pairs") else method
+        if given.pairs is not None and not hasattr(model, "embed"):
+            output = _scores(model, given.graph, given.pairs)
+        else:
+            output = torch.cat(
+                [_embeddings(model, *each) for each in zip(graphs, sizes, strict=True)]
+            )
     training = getattr(model, "training", None)
     return Run(
-        embeddings,
+        output,
         training if isinstance(training, Training) else Training(),
         time.perf_counter() - started,
         str(hardware) if isinstance(method, Method) else "not recorded",
     )
+
+
+def _embeddings(model: Any, graph: Data, num_nodes: int) -> Tensor:
+    embed = getattr(model, "embed", None) or getattr(model, "node_vectors", None)
+    if embed is None:
+        raise TypeError(f"{type(model).__name__} has no `embed`, so it cannot classify nodes.")
+    z = torch.as_tensor(embed(graph)).detach().float().cpu()
+    if z.ndim != 2 or len(z) != num_nodes:
+        raise ValueError(
+            f"Expected embeddings of shape [{num_nodes}, dim] from {type(model).__name__}, "
+            f"got {list(z.shape)}."
+        )
+    return z
+
+
+def _scores(model: Any, graph: Data, pairs: Tensor) -> Tensor:
+    if not hasattr(model, "score_pairs"):
+        raise TypeError(f"{type(model).__name__} needs `embed` or `score_pairs` to rank links.")
+    scores = torch.as_tensor(model.score_pairs(graph, pairs)).detach().float().cpu()
+    if scores.shape != pairs.shape[1:]:
+        raise ValueError(
+            f"Expected {pairs.shape[1]} scores from {type(model).__name__}, one for each pair, "
+            f"got shape {list(scores.shape)}."
+        )
+    return scores

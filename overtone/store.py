@@ -22,7 +22,7 @@ FORMAT_VERSION = 1
 
 @dataclass(frozen=True)
 class Run:
-    embeddings: Tensor
+    output: Tensor  # Embeddings [nodes, dim], or the scores [pairs] of a model without any.
     training: Training
     seconds: float
     device: str
@@ -58,11 +58,11 @@ class Store:
         try:
             with safe_open(path, "pt") as file:
                 facts = json.loads(file.metadata()["run"])
-                embeddings = file.get_tensor("embeddings")
+                (output,) = map(file.get_tensor, file.keys())
         except SafetensorError:
             say(f"{path} is damaged, so that run is repeated.")
             return None
-        return Run(embeddings, Training(**facts["training"]), facts["seconds"], facts["device"])
+        return Run(output, Training(**facts["training"]), facts["seconds"], facts["device"])
 
     def put(self, description: dict[str, Any], run: Run) -> None:
         facts = {"training": asdict(run.training), "seconds": run.seconds, "device": run.device}
@@ -72,7 +72,8 @@ class Store:
             "run": json.dumps(facts),
         }
         with atomic(self._path(description)) as path:
-            save_file({"embeddings": run.embeddings.contiguous()}, path, metadata)
+            name = "embeddings" if run.output.ndim == 2 else "scores"
+            save_file({name: run.output.contiguous()}, path, metadata)
 
     def _path(self, description: dict[str, Any]) -> Path:
         key = hashlib.sha256(json.dumps(description, sort_keys=True).encode()).hexdigest()

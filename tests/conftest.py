@@ -131,3 +131,18 @@ def blocks():
         )
 
     return make
+
+
+@pytest.fixture
+def shop(graph):
+    """The same 160 nodes as items, and 120 users without text who each buy within one topic."""
+    rng = np.random.default_rng(0)
+    users = np.arange(120).repeat(6)
+    items = users % TOPICS + TOPICS * rng.integers(20, size=len(users))
+    return Data(
+        edge_index=torch.tensor(np.stack([items, 160 + users])),
+        text=graph.text + [""] * 120,
+        y=torch.cat([graph.y, torch.full([120], -1)]),
+        node_type=(torch.arange(280) >= 160).long(),
+        num_nodes=280,
+    )

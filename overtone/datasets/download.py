@@ -3,10 +3,13 @@
 import hashlib
 import os
 from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
 from pathlib import Path
 
 from overtone.workspace import home
 
+GITHUB = "https://raw.githubusercontent.com"
 # Seconds to connect and between two chunks, so that a dead network fails fast.
 TIMEOUT = (3, 15)
 
@@ -21,6 +24,18 @@ class Source:
     file: str
     url: str
     sha256: str
+
+
+@cache
+def checksums() -> dict[tuple[str, ...], str]:
+    """The SHA-256 of every published file, by data set and file name."""
+    listing = (files(__package__) / "files.sha256").read_text(encoding="ascii")
+    entries = map(str.split, listing.splitlines())
+    return {tuple(path.split("/")): sha256 for sha256, path in entries}
+
+
+def pinned(dataset: str, file: str, folder_url: str) -> Source:
+    return Source(dataset, file, f"{folder_url}/{file}", checksums()[dataset, file])
 
 
 def fetch(source: Source) -> Path:

@@ -5,16 +5,14 @@ import shutil
 from collections.abc import Callable
 from contextlib import redirect_stderr
 from functools import partial
-from importlib.resources import files
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from torch_geometric.data import Data, Dataset
 from torch_geometric.datasets import Actor, Planetoid, WebKB
 
-from overtone.datasets.download import Source, fetch
+from overtone.datasets.download import GITHUB, Source, checksums, fetch, pinned
 
-GITHUB = "https://raw.githubusercontent.com"
 PLANETOID = f"{GITHUB}/kimiyoung/planetoid/af6abf468a772cc055bec88c52e4d6f51b7c37e3/data"
 GEOM_GCN = f"{GITHUB}/bingzhewei/geom-gcn/1124af17444d7fd09686504ec46caa3f39f4f632"
 # Before 2022, Cornell's features and labels were a copy of Texas's.
@@ -35,21 +33,16 @@ def load_actor() -> Data:
 
 
 def sources(name: str) -> list[Source]:
-    listing = (files(__package__) / "feature_graphs.sha256").read_text(encoding="ascii")
-    entries = [line.replace("/", " ").split() for line in listing.splitlines()]
-    return [
-        Source(name, file, _address(name, file), sha256)
-        for sha256, dataset, file in entries
-        if dataset == name
-    ]
+    files = [file for dataset, file in checksums() if dataset == name]
+    return [pinned(name, file, _folder_url(name, file)) for file in files]
 
 
-def _address(name: str, file: str) -> str:
+def _folder_url(name: str, file: str) -> str:
     if file.startswith("ind."):
-        return f"{PLANETOID}/{file}"
+        return PLANETOID
     base = GEOM_GCN_2020 if name == "cornell-2020" else GEOM_GCN
     folder = {"actor": "film", "cornell-2020": "cornell"}.get(name, name)
-    return f"{base}/splits/{file}" if file.endswith(".npz") else f"{base}/new_data/{folder}/{file}"
+    return f"{base}/splits" if file.endswith(".npz") else f"{base}/new_data/{folder}"
 
 
 def _parse(name: str, parser: Callable[[str], Dataset], raw_folder: str) -> Data:

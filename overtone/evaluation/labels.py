@@ -45,22 +45,44 @@ def node_labels(graph: Data) -> Tensor:
         raise ValueError("Node classification needs labels. Set graph.y, or use task='link'.")
     y = torch.as_tensor(graph.y).cpu()
     if y.shape not in ((num_nodes,), (num_nodes, 1)):
-        raise ValueError(f"graph.y needs one class for each of {num_nodes} nodes: {[*y.shape]}.")
+        hint = " Several labels a node need task='transductive'." if is_multi_label(graph) else ""
+        raise ValueError(
+            f"graph.y needs one class for each of {num_nodes} nodes: {[*y.shape]}.{hint}"
+        )
     y = y.flatten().double().nan_to_num(-1)
     if (y != y.round()).any() or (y < -1).any():
         raise ValueError("graph.y must hold class numbers from 0, and −1 where unknown.")
     return y.long()
 
 
-def split_masks(graph: Data, names: tuple[str, ...] = MASKS) -> Tensor:
-    """[splits, names, nodes]: the graph's own masks, or else one fixed random 60/20/20 split.
+def is_multi_label(graph: Data) -> bool:
+    shape = torch.as_tensor(graph.y).shape if "y" in graph else ()
+    return len(shape) == 2 and shape[0] == count_nodes(graph) and shape[1] > 1
+
+
+def label_matrix(graph: Data) -> Tensor:
+    """Boolean [nodes, classes], for one label a node or several. An unknown node has none."""
+    if not is_multi_label(graph):
+        y = node_labels(graph)
+        return y[:, None] == y[y >= 0].unique()
+    y = torch.as_tensor(graph.y).cpu()
+    if not ((y == 0) | (y == 1) | (y == -1) | y.isnan()).all():
+        raise ValueError("A graph.y with several columns must hold 0 and 1, and −1 where unknown.")
+    return y == 1
+
+
+def split_masks(
+    graph: Data, names: tuple[str, ...] = MASKS, validation_share: float = VALIDATION_SHARE
+) -> Tensor:
+    """[splits, names, nodes]: the graph's own masks, or else one fixed random split.
 
     Nodes without a label are in no part.
     """
-    y = node_labels(graph)
-    given = any(name in graph for name in MASKS)
-    masks = _given_masks(graph, names, len(y)) if given else _random_masks(y)[:, : len(names)]
-    masks = masks & (y >= 0)
+    known = label_matrix(graph).any(dim=1) if is_multi_label(graph) else node_labels(graph) >= 0
+    if any(name in graph for name in MASKS):
+        masks = _given_masks(graph, names, len(known)) & known
+    else:
+        masks = _random_masks(known, validation_share)[:, : len(names)]
     for number, parts in enumerate(masks):
         if (parts.sum(dim=0) > 1).any():
             node = int(parts.sum(dim=0).argmax())
@@ -96,12 +118,12 @@ def _given_masks(graph: Data, names: tuple[str, ...], num_nodes: int) -> Tensor:
     return torch.stack(torch.broadcast_tensors(*masks), dim=1)
 
 
-def _random_masks(y: Tensor) -> Tensor:
-    labelled = (y >= 0).nonzero()[:, 0]
+def _random_masks(known: Tensor, validation_share: float) -> Tensor:
+    labelled = known.nonzero()[:, 0]
     generator = torch.Generator().manual_seed(SPLIT_SEED)
     labelled = labelled[torch.randperm(len(labelled), generator=generator)]
-    validation, test = (round(share * len(labelled)) for share in (VALIDATION_SHARE, TEST_SHARE))
-    masks = torch.zeros(1, 3, len(y), dtype=torch.bool)
+    validation, test = (round(share * len(labelled)) for share in (validation_share, TEST_SHARE))
+    masks = torch.zeros(1, 3, len(known), dtype=torch.bool)
     sizes = [len(labelled) - validation - test, validation, test]
     for part, nodes in enumerate(labelled.split(sizes)):
         masks[0, part, nodes] = True

@@ -1,5 +1,6 @@
 """The link protocol: split the edges, rank each held-out edge in its block, score the ranks."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,12 +9,16 @@ from scipy.sparse import csr_array
 from torch import Tensor
 from torch_geometric.data import Data
 
-from overtone.graph import adjacency, are_linked, distinct_edges, with_edges
+from overtone.graph import adjacency, are_linked, distinct_edges, user_mask, with_edges
 
 CANDIDATES = 300
 SPLIT_SEED = 0
 VALIDATION_SHARE, MOST_VALIDATION = 0.05, 30_000
 TEST_SHARE, MOST_TEST = 0.10, 100_000
+
+
+class DivergedError(FloatingPointError, ValueError):
+    """Scores that are not finite. A search counts it as a lost trial."""
 
 
 @dataclass(frozen=True)
@@ -30,16 +35,24 @@ class LinkSplit:
             raise ValueError(
                 f"Expected embeddings of shape [{self.train.num_nodes}, dim], got {list(z.shape)}."
             )
+        return rank_links(z, self.test, self.links() if filtered else None)
+
+    def links(self) -> csr_array:
+        """Every edge, held out or not."""
         edges = torch.cat([self.train.edge_index, self.validation, self.test], dim=1)
-        return rank_links(z, self.test, adjacency(edges, len(z)) if filtered else None)
+        return adjacency(edges, self.train.num_nodes)
 
 
 def split_links(graph: Data, *, seed: int = SPLIT_SEED) -> LinkSplit:
-    """Split the distinct undirected edges 85/5/10, each held-out one in a random direction."""
+    """Split the distinct undirected edges 85/5/10.
+
+    A held-out one runs from user to item, or else in a random direction.
+    """
     edges, test = hold_out(distinct_edges(graph), TEST_SHARE, MOST_TEST, seed)
     share = VALIDATION_SHARE / (1 - TEST_SHARE)
     edges, validation = hold_out(edges, share, MOST_VALIDATION, seed)
-    return LinkSplit(with_edges(graph, edges), validation, test)
+    users = user_mask(graph)
+    return LinkSplit(with_edges(graph, edges), directed(validation, users), directed(test, users))
 
 
 def hold_out(
@@ -63,6 +76,12 @@ def hold_out(
     return edges[:, np.sort(order[count:])], torch.where(flip, held.flip(0), held)
 
 
+def directed(pairs: Tensor, users: np.ndarray) -> Tensor:
+    """`pairs`, with those between a user and an item turned so that the user asks."""
+    is_user = torch.from_numpy(users)[pairs]
+    return torch.where(is_user[1] & ~is_user[0], pairs.flip(0), pairs)
+
+
 def rank_links(z: Tensor, pairs: Tensor, known: csr_array | None) -> np.ndarray:
     """Each true key's rank among the keys of its block, by dot product. Ties count against it.
 
@@ -70,23 +89,49 @@ def rank_links(z: Tensor, pairs: Tensor, known: csr_array | None) -> np.ndarray:
     keys from the first. `known=None` gives GraphFormers' protocol: nothing is filtered and a
     short last block is dropped.
     """
-    queries, keys = pairs.numpy()
-    size = min(CANDIDATES, len(keys))
-    end = len(keys) if known is not None else len(keys) // size * size
     ranks = []
-    for start in range(0, end, size):
-        asking = queries[start : start + size]
-        offered = keys.take(range(start, start + size), mode="wrap")
+    for asking, offered in _blocks(pairs, whole_only=known is None):
         # Summed in double and rounded, so that equal vectors tie wherever they sit in the block.
-        scores = (z[asking].double() @ z[offered].double().T).float().cpu().numpy()
-        if not np.isfinite(scores).all():
-            raise ValueError("The embeddings hold NaN or infinite values, so they cannot rank.")
-        ahead = scores >= scores.diagonal()[:, None]
-        np.fill_diagonal(ahead, False)
-        if known is not None:
-            ahead &= ~are_linked(known, asking, offered)
-        ranks.append(1 + ahead.sum(axis=1))
+        scores = (z[asking].double() @ z[offered].double().T).float()
+        ranks.append(_rank_block(scores, asking, offered, known))
     return np.concatenate(ranks)
+
+
+def candidate_pairs(pairs: Tensor, queries: int) -> Tensor:
+    """[2, P]: each of the first `queries` queries of `pairs`, with every key of its block."""
+    grids = [np.meshgrid(*block, indexing="ij") for block in _blocks(pairs, queries)]
+    return torch.from_numpy(np.hstack([np.reshape(grid, (2, -1)) for grid in grids]))
+
+
+def rank_scored(scores: Tensor, pairs: Tensor, known: csr_array | None) -> np.ndarray:
+    """The same ranks as `rank_links`, from a score for each of `candidate_pairs`."""
+    size = min(CANDIDATES, pairs.shape[1])
+    blocks = _blocks(pairs, len(scores) // size, whole_only=known is None)
+    scored = zip(scores.view(-1, size).split(size), blocks, strict=False)
+    return np.concatenate([_rank_block(rows, *block, known) for rows, block in scored])
+
+
+def _blocks(
+    pairs: Tensor, queries: int | None = None, *, whole_only: bool = False
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    asking, keys = pairs.numpy()
+    size = min(CANDIDATES, len(keys))
+    asking = asking[: len(keys) // size * size if whole_only else None][:queries]
+    for start in range(0, len(asking), size):
+        yield asking[start : start + size], keys.take(range(start, start + size), mode="wrap")
+
+
+def _rank_block(
+    block: Tensor, asking: np.ndarray, offered: np.ndarray, known: csr_array | None
+) -> np.ndarray:
+    scores = block.cpu().numpy()
+    if not np.isfinite(scores).all():
+        raise DivergedError("The embeddings hold NaN or infinite values, so they cannot rank.")
+    ahead = scores >= scores.diagonal()[:, None]
+    np.fill_diagonal(ahead, False)
+    if known is not None:
+        ahead &= ~are_linked(known, asking, offered)
+    return 1 + ahead.sum(axis=1)
 
 
 def link_metrics(ranks: np.ndarray) -> dict[str, np.ndarray]:

@@ -23,9 +23,10 @@ def summarise(results: pd.DataFrame, *, reference: str | None = None) -> pd.Data
         raise unknown_name("reference", reference, names)
     base = names.index(reference)
     metrics, values, weights = _per_item(results, names)
-    scores, draws = values.mean(axis=-2) @ weights, bootstrap(values, weights)
+    scores, draws = _mean(values, weights).mean(axis=-1), bootstrap(values, weights)
     differences = values - values[base]
-    difference, difference_draws = scores - scores[base], bootstrap(differences, weights)
+    difference = _mean(differences, weights).mean(axis=-1)
+    difference_draws = bootstrap(differences, weights)
 
     others = np.arange(len(names)) != base
     p = np.full(scores.shape, np.nan)
@@ -58,7 +59,10 @@ def summarise(results: pd.DataFrame, *, reference: str | None = None) -> pd.Data
     summary = summary.reset_index().join(facts, on="method")
     if "ranks" in results:
         protocol = results[["candidates", "filtered"]].iloc[0].to_dict()
-        return summary.assign(**protocol, test_edges=len(weights))
+        ranked = results.groupby("method")["ranks"].agg(lambda runs: len(runs.iloc[0].values))
+        return summary.assign(**protocol, test_edges=summary["method"].map(ranked))
+    if "per_node" in results:
+        return summary.assign(task=results["task"].iloc[0], test_nodes=len(weights))
     runs = results.groupby("method")
     spread = runs["hits"].agg(lambda hits: np.std([run.accuracies for run in hits]))
     return summary.assign(
@@ -73,20 +77,23 @@ def bootstrap(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Draws [..., DRAWS] of the mean of `values` [..., seeds, items], whose `weights` sum to 1.
 
     Items are resampled. A handful of seeds is too few to resample, so their standard error is
-    added as a Student-t draw. With one seed, training noise is left out.
+    added as a Student-t draw. With one seed, training noise is left out. NaN marks an item that
+    was not scored.
     """
     seeds, items = values.shape[-2:]
     rng = np.random.default_rng(0)
     per_item = values.mean(axis=-2)
+    is_scored, per_item = ~np.isnan(per_item), np.nan_to_num(per_item)
     at_once = max(1, 2_000_000 // items)
     means = []
     for done in range(0, DRAWS, at_once):
         picks = rng.integers(items, size=(min(at_once, DRAWS - done), items))
         counts = np.stack([np.bincount(row, minlength=items) for row in picks]) * weights
-        means.append(np.tensordot(per_item, counts, axes=(-1, 1)) / counts.sum(axis=1))
+        total, mass = (np.tensordot(part, counts, axes=(-1, 1)) for part in (per_item, is_scored))
+        means.append(total / mass.clip(min=1e-300))
     draws = np.concatenate(means, axis=-1)
     if seeds > 1:
-        error = (values @ weights).std(axis=-1, ddof=1) / np.sqrt(seeds)
+        error = _mean(values, weights).std(axis=-1, ddof=1) / np.sqrt(seeds)
         draws += error[..., None] * rng.standard_t(seeds - 1, DRAWS)
     return draws
 
@@ -105,6 +112,10 @@ def holm(p: np.ndarray) -> np.ndarray:
     return np.take_along_axis(adjusted, order.argsort(axis=0), 0)
 
 
+def _mean(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    return np.nan_to_num(values) @ weights / (~np.isnan(values) @ weights)
+
+
 def _interval(draws: np.ndarray) -> np.ndarray:
     return np.quantile(draws, [LEVEL / 2, 1 - LEVEL / 2], axis=-1)
 
@@ -116,12 +127,16 @@ def _per_item(results: pd.DataFrame, names: list[str]) -> tuple[list[str], np.nd
     runs = pd.crosstab(results["method"], results["seed"])
     if (runs != 1).any(axis=None):
         raise ValueError(f"Paired tests need one run per method and seed, but there are:\n{runs}")
-    column = "ranks" if "ranks" in results else "hits"
+    column = next(name for name in ("ranks", "per_node", "hits") if name in results)
     table = results.pivot(index="method", columns="seed", values=column).loc[names].to_numpy()
-    if column == "ranks":
-        metrics = link_metrics(np.array([[run.values for run in row] for row in table]))
-        values = np.stack(list(metrics.values()), axis=1)
-        return list(metrics), values, np.full(values.shape[-1], 1 / values.shape[-1])
+    if column != "hits":
+        scored = [link_metrics(r.values) if column == "ranks" else r.values for r in table.flat]
+        metrics, items = list(scored[0]), max(len(run["P@1"]) for run in scored)
+        # A model that scores pairs has ranked only the first of the test edges.
+        values = np.full((*table.shape, len(metrics), items), np.nan)
+        for place, run in zip(np.ndindex(table.shape), scored, strict=True):
+            values[place][:, : len(run["P@1"])] = list(run.values())
+        return metrics, values.swapaxes(1, 2), np.full(items, 1 / items)
     # A node that several splits test is one item, or the intervals would be too narrow.
     is_test = table[0, 0].is_test
     shares = is_test / is_test.sum(axis=1, keepdims=True) / len(is_test)

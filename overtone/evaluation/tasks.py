@@ -1,7 +1,8 @@
-"""The two tasks: what a method is given, and how its embeddings are scored."""
+"""The tasks: what a method is given, and how its embeddings are scored."""
 
 import hashlib
 from dataclasses import dataclass
+from math import ceil
 from typing import Any
 
 import numpy as np
@@ -9,14 +10,34 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Data
 
+from overtone.device import Hardware
 from overtone.errors import unknown_name
-from overtone.evaluation.labels import Labels, node_labels, split_masks
-from overtone.evaluation.links import CANDIDATES, link_metrics, rank_links, split_links
+from overtone.evaluation.labels import (
+    Labels,
+    is_multi_label,
+    label_matrix,
+    node_labels,
+    split_masks,
+)
+from overtone.evaluation.links import (
+    CANDIDATES,
+    SPLIT_SEED,
+    candidate_pairs,
+    link_metrics,
+    rank_links,
+    rank_scored,
+    split_links,
+)
+from overtone.evaluation.mlp import Classifier, class_metrics
 from overtone.evaluation.probe import classify, standardise
-from overtone.graph import adjacency, distinct_edges, with_edges
+from overtone.graph import adjacency, distinct_edges, fingerprint, with_edges, with_nodes
 from overtone.per_split import each_split
 from overtone.runs import Given, Runner
 from overtone.store import Run
+
+TASKS = ("link", "node", "transductive", "inductive")
+# The test edges that a model without embeddings ranks, unless its method says otherwise.
+SCORED_QUERIES = 600
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +45,7 @@ class Attempt:
     """A method's runs at one seed. No test data has touched it."""
 
     runs: list[Run]
-    output: Tensor  # Embeddings [nodes, dim] for links, and classes [splits, nodes] for nodes.
+    output: Tensor  # What the task scores: embeddings, the scores of pairs, or predictions.
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +56,16 @@ class Ranks:
 
     def __repr__(self) -> str:
         return f"<{len(self.values)} ranks>"
+
+
+@dataclass(frozen=True, eq=False)
+class NodeScores:
+    """Each test node's value of each metric, for paired tests."""
+
+    values: dict[str, np.ndarray]
+
+    def __repr__(self) -> str:
+        return f"<{len(self.values['P@1'])} nodes>"
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,31 +91,42 @@ class Hits:
 class LinkTask:
     splits = 1
 
-    def __init__(self, graph: Data, *, filtered: bool = True) -> None:
+    def __init__(self, graph: Data, *, filtered: bool = True, train_share: float = 1.0) -> None:
         self.split, self.filtered = split_links(graph), filtered
-        self.given = Given(self.split.train, self.split.validation)
-        self.data = self.given.fingerprint[:16]
+        self.data = fingerprint(self.split.train, self.split.validation)[:16]
+        self.graph = self.split.train
+        if train_share < 1:
+            edges = distinct_edges(self.graph)
+            # One order for every share, so that a larger one only adds edges.
+            order = np.random.default_rng(SPLIT_SEED).permutation(edges.shape[1])
+            self.graph = with_edges(self.graph, edges[:, order[: ceil(train_share * len(order))]])
+        self._given: dict[int, Given] = {}
 
     def attempt(self, method: Any, seed: int, runner: Runner) -> Attempt:
-        (method,) = each_split(method, self.splits)
-        if getattr(method, "supervised", False):
-            raise ValueError(f"{type(method).__name__} learns from labels. Use task='node'.")
-        run = runner.run(method, self.given, seed)
-        return Attempt([run], run.embeddings)
+        method = _label_free(method)
+        queries = getattr(method, "scored_queries", SCORED_QUERIES)
+        if queries not in self._given:
+            pairs = candidate_pairs(self.split.test, queries)
+            self._given[queries] = Given(self.graph, self.split.validation, pairs)
+        run = runner.run(method, self._given[queries], seed)
+        return Attempt([run], run.output)
 
     def validation(self, attempt: Attempt) -> np.ndarray:
-        """The validation edges' MRR."""
+        """The validation edges' MRR. A model that scores pairs has measured its own."""
+        if attempt.output.ndim == 1:
+            return np.array([max(row["MRR"] for row in attempt.runs[0].training.history)])
         edges = torch.cat([self.split.train.edge_index, self.split.validation], dim=1)
         known = adjacency(edges, len(attempt.output))
         ranks = rank_links(attempt.output, self.split.validation, known)
         return link_metrics(ranks)["MRR"].mean(keepdims=True)
 
     def test(self, attempt: Attempt) -> dict[str, Any]:
-        ranks = self.split.rank_test(attempt.output, filtered=self.filtered)
+        rank = rank_scored if attempt.output.ndim == 1 else rank_links
+        ranks = rank(attempt.output, self.split.test, self.split.links() if self.filtered else None)
         return {
             **{metric: values.mean() for metric, values in link_metrics(ranks).items()},
             "validation": attempt.runs[0].training.validation,
-            "candidates": min(CANDIDATES, len(ranks)),
+            "candidates": min(CANDIDATES, self.split.test.shape[1]),
             "filtered": self.filtered,
             "ranks": Ranks(ranks),
         }
@@ -100,9 +142,7 @@ class NodeTask:
         self.splits, self.is_test = len(self.parts), self.masks[:, 2]
         self.given = Given(with_edges(graph, distinct_edges(graph)))
         self._labelled: dict[int, Given] = {}
-        protocol = self.y.numpy().tobytes() + self.masks.numpy().tobytes()
-        content = self.given.fingerprint.encode() + protocol
-        self.data = hashlib.sha256(content).hexdigest()[:16]
+        self.data = _identity(self.given, self.y, self.masks)
 
     def attempt(self, method: Any, seed: int, runner: Runner) -> Attempt:
         """A supervised method trains once per split. Any other serves all its splits at once."""
@@ -140,15 +180,82 @@ class NodeTask:
         return f"Splits: {self.splits}. Test nodes: {int(self.is_test.any(dim=0).sum()):,}."
 
 
-def make_task(name: str, graph: Data, *, filtered: bool = True) -> LinkTask | NodeTask:
-    if name not in ("link", "node"):
-        raise unknown_name("task", name, ["link", "node"])
-    return LinkTask(graph, filtered=filtered) if name == "link" else NodeTask(graph)
+class ClassRankingTask:
+    """HASH-CODE's Table 4. Inductive training sees neither the test nodes nor their edges."""
+
+    splits = 1
+
+    def __init__(self, graph: Data, *, inductive: bool) -> None:
+        self.y, self.multi_label = label_matrix(graph), is_multi_label(graph)
+        masks = split_masks(graph, validation_share=0.1)
+        if len(masks) > 1:
+            raise ValueError(f"This task takes one split, not {len(masks)}. Use task='node'.")
+        self.train, self.held, self.is_test = masks[0]
+        self.name = "inductive" if inductive else "transductive"
+        whole = with_edges(graph, distinct_edges(graph))
+        self.given = (
+            Given(with_nodes(whole, ~self.is_test), whole=whole) if inductive else Given(whole)
+        )
+        self.data = _identity(self.given, self.y, masks)
+
+    def attempt(self, method: Any, seed: int, runner: Runner) -> Attempt:
+        run = runner.run(_label_free(method), self.given, seed)
+        before, z = _finite(run).tensor_split([-len(self.y)])
+        if len(before):  # The classifier must not learn from test nodes as neighbours either.
+            z = z.index_put((~self.is_test,), before)
+        z, y = (part.to(Hardware.choose(runner.device).device) for part in (z, self.y))
+        classifier = Classifier(z[self.train], y.shape[1], multi_label=self.multi_label)
+        classifier.fit(z[self.train], y[self.train], z[self.held], y[self.held])
+        return Attempt([run], classifier.scores(torch.cat([z[self.held], z[self.is_test]])).cpu())
+
+    def validation(self, attempt: Attempt) -> np.ndarray:
+        scores = attempt.output[:, : self.held.sum()]
+        return class_metrics(scores, self.y[self.held])["P@1"].mean(keepdims=True)
+
+    def test(self, attempt: Attempt) -> dict[str, Any]:
+        per_node = class_metrics(attempt.output[:, self.held.sum() :], self.y[self.is_test])
+        return {
+            **{metric: values.mean() for metric, values in per_node.items()},
+            "validation": self.validation(attempt).item(),
+            "task": self.name,
+            "per_node": NodeScores(per_node),
+        }
+
+    def __str__(self) -> str:
+        return f"Test nodes: {int(self.is_test.sum()):,}, {self.name}."
+
+
+def make_task(
+    name: str, graph: Data, *, filtered: bool = True, train_share: float = 1.0
+) -> LinkTask | NodeTask | ClassRankingTask:
+    if name not in TASKS:
+        raise unknown_name("task", name, TASKS)
+    if not 0 < train_share <= 1 or (train_share < 1 and name != "link"):
+        raise ValueError("train_share is a share of the link task's edges, above 0 and up to 1.")
+    if name == "link":
+        return LinkTask(graph, filtered=filtered, train_share=train_share)
+    return (
+        NodeTask(graph)
+        if name == "node"
+        else ClassRankingTask(graph, inductive=name == "inductive")
+    )
+
+
+def _label_free(method: Any) -> Any:
+    (method,) = each_split(method, 1)
+    if getattr(method, "supervised", False):
+        raise ValueError(f"{type(method).__name__} learns from labels. Use task='node'.")
+    return method
+
+
+def _identity(given: Given, y: Tensor, masks: Tensor) -> str:
+    content = given.fingerprint.encode() + y.numpy().tobytes() + masks.numpy().tobytes()
+    return hashlib.sha256(content).hexdigest()[:16]
 
 
 def _finite(run: Run) -> Tensor:
-    if not run.embeddings.isfinite().all():
+    if not run.output.isfinite().all():
         raise FloatingPointError(
             "The embeddings hold NaN or infinite values, so they cannot classify."
         )
-    return run.embeddings
+    return run.output

@@ -14,7 +14,7 @@ from overtone.method import Method
 from overtone.progress import progress_bar
 from overtone.text.packing import Packing, Pooling
 from overtone.text.pretrained import encoder_revision, load_pretrained
-from overtone.text.tokens import Tokens, positions
+from overtone.text.tokens import Tokens, chunks_by_length, positions
 
 
 class TextMethod(Method):
@@ -47,9 +47,9 @@ class TextEncoder(nn.Module):
         # RoBERTa numbers its positions from just after the padding id.
         self._first_position = getattr(model.embeddings, "padding_idx", -1) + 1
 
-        longest = model.config.max_position_embeddings - self._first_position
-        if settings.max_tokens > longest:
-            raise ValueError(f"{settings.encoder} reads {longest} tokens. Lower max_tokens.")
+        self.longest: int = model.config.max_position_embeddings - self._first_position
+        if settings.max_tokens > self.longest:
+            raise ValueError(f"{settings.encoder} reads {self.longest} tokens. Lower max_tokens.")
         if settings.layers is not None:
             if settings.layers > len(self.layers):
                 raise ValueError(f"{settings.encoder} has {len(self.layers)} layers. Lower layers.")
@@ -70,15 +70,23 @@ class TextEncoder(nn.Module):
 
     def forward(self, tokens: Tokens, depth: int | None = None) -> tuple[Tensor, Packing]:
         """The packed token states after the first `depth` layers, and their layout."""
-        ids, places = (
-            torch.as_tensor(array[None], dtype=torch.long, device=self.device)
-            for array in (tokens.ids, positions(tokens.lengths) + self._first_position)
-        )
         packing = Packing(tokens.lengths, self.device)
-        hidden = packing.pack(self.model.embeddings(input_ids=ids, position_ids=places)[0])
+        hidden = packing.pack(self.embed(tokens))
         for layer in self.layers[:depth]:
             hidden = packing.run(layer, hidden)
         return hidden, packing
+
+    def embed(self, tokens: Tokens, segments: np.ndarray | None = None) -> Tensor:
+        """The states [tokens, dim] that enter the first layer. Only BERT reads `segments`."""
+        inputs = {"input_ids": tokens.ids}
+        inputs["position_ids"] = positions(tokens.lengths) + self._first_position
+        if segments is not None and getattr(self.model.config, "type_vocab_size", 0) > 1:
+            inputs["token_type_ids"] = segments
+        tensors = {
+            name: torch.as_tensor(array[None], dtype=torch.long, device=self.device)
+            for name, array in inputs.items()
+        }
+        return self.model.embeddings(**tensors)[0]
 
     @torch.no_grad()
     def encode(self, texts: Sequence[str]) -> Tensor:
@@ -86,7 +94,7 @@ class TextEncoder(nn.Module):
         tokens = self.tokenize(texts)
         vectors = torch.empty(len(texts), self.dim)
         with progress_bar("encoding", len(texts), "text") as bar:
-            for chunk in tokens.chunks(np.arange(len(texts)), self.device):
+            for chunk in chunks_by_length(tokens.lengths, self.device):
                 hidden, packing = self(tokens.take(chunk))
                 vectors[chunk] = packing.pool(hidden, self.pooling).float().cpu()
                 bar.update(len(chunk))

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch_geometric.utils import softmax
 
 from overtone.text.tokens import positions
 
@@ -21,30 +22,34 @@ ATTENTION_BREAK_EVEN = 150
 class Packing:
     """Where each text sits in a [rows, width] grid.
 
-    `has_slot` [texts] gives every text one more place, before its first token, for a vector
-    from outside. Its tokens attend to that place where the flag is true.
+    Every text gets `slots` more places, before its first token, for vectors from outside. Its
+    tokens attend to them where `has_slots` [texts] is true.
     """
 
     def __init__(
-        self, lengths: np.ndarray, device: torch.device, has_slot: np.ndarray | None = None
+        self,
+        lengths: np.ndarray,
+        device: torch.device,
+        has_slots: np.ndarray | None = None,
+        slots: int = 0,
     ) -> None:
-        extra = int(has_slot is not None)
-        starts, rows, width = _cheapest_layout(lengths + extra)
-        places = np.repeat(starts + extra, lengths) + positions(lengths)
+        starts, rows, width = _cheapest_layout(lengths + slots)
+        places = np.repeat(starts + slots, lengths) + positions(lengths)
+        slot_places = starts[:, None] + np.arange(slots)
         texts = np.arange(len(lengths))
         # Unused places belong to one more, imaginary text, so that no attention row is empty.
         owners = np.full(rows * width, len(lengths))
         owners[places] = np.repeat(texts, lengths)
         groups = owners.copy()
-        if has_slot is not None:
-            groups[starts[has_slot]] = texts[has_slot]
+        if has_slots is not None:
+            groups[slot_places[has_slots]] = texts[has_slots, None]
 
         self.shape = (rows, width)
         self._lengths, self._places, self._owners, self._starts, grid = (
             torch.as_tensor(array, device=device)
             for array in (lengths, places, owners, starts, groups.reshape(self.shape))
         )
-        self._first_tokens = self._starts + extra
+        self._first_tokens = self._starts + slots
         apart = grid[:, None, :, None] != grid[:, None, None, :]
         # 0 and −inf are exact in bf16, and a float32 mask would widen autocast's scores.
         dtype = torch.bfloat16 if torch.is_autocast_enabled(device.type) else torch.float32
@@ -66,17 +71,26 @@ class Packing:
             return layer(hidden, self.attention_mask)
 
     def fill_slots(self, hidden: Tensor, vectors: Tensor) -> Tensor:
-        """`hidden` with `vectors` [texts, dim] in the slots."""
-        filled = hidden.flatten(0, 1).index_copy(0, self._starts, vectors.to(hidden.dtype))
-        return filled.unflatten(0, self.shape)
+        """`hidden` with `vectors` [texts, slots, dim] in the slots."""
+        places = self._starts[:, None] + torch.arange(vectors.shape[1], device=hidden.device)
+        vectors = vectors.flatten(0, 1).to(hidden.dtype)
+        return hidden.flatten(0, 1).index_copy(0, places.flatten(), vectors).view_as(hidden)
 
     def pool(self, hidden: Tensor, pooling: Pooling) -> Tensor:
         """One vector per text, [texts, dim]: its first token, or the mean of its tokens."""
         flat = hidden.flatten(0, 1)
         if pooling == "cls":
             return flat.index_select(0, self._first_tokens)
+        return self._sums(flat) / self._lengths[:, None]
+
+    def pool_by_score(self, hidden: Tensor, scores: Tensor) -> Tensor:
+        """Σ_t softmax_t(score_t)·h_t over each text's tokens. `scores` is [rows, width]."""
+        shares = softmax(scores.flatten().float(), self._owners, num_nodes=len(self._lengths) + 1)
+        return self._sums(hidden.flatten(0, 1) * shares[:, None])
+
+    def _sums(self, flat: Tensor) -> Tensor:
         sums = flat.new_zeros(len(self._lengths) + 1, flat.shape[1])
-        return sums.index_add_(0, self._owners, flat)[:-1] / self._lengths[:, None]
+        return sums.index_add_(0, self._owners, flat)[:-1]
 
 
 def _cheapest_layout(lengths: np.ndarray) -> tuple[np.ndarray, int, int]:

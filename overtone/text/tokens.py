@@ -40,19 +40,24 @@ class Tokens:
 
     def locate(self, texts: np.ndarray) -> np.ndarray:
         """Where the tokens of these texts are, one text after the other."""
-        lengths = self.lengths[texts]
-        return np.repeat(self.starts[texts], lengths) + positions(lengths)
+        return runs(self.starts[texts], self.lengths[texts])
 
     def take(self, texts: np.ndarray) -> "Tokens":
         return Tokens(self.ids[self.locate(texts)], self.lengths[texts])
 
-    def chunks(self, texts: np.ndarray, device: torch.device) -> list[np.ndarray]:
-        """These texts in groups of like length, each the right size for one forward pass."""
-        if not len(texts):
-            return []
-        texts = texts[np.argsort(self.lengths[texts], kind="stable")]
-        chunk = (np.cumsum(self.lengths[texts]) - 1) // CHUNK_TOKENS[device.type]
-        return np.split(texts, np.flatnonzero(np.diff(chunk)) + 1)
+
+def chunks_by_length(lengths: np.ndarray, device: torch.device) -> list[np.ndarray]:
+    """Indices into `lengths`, in groups of like length that each fill one forward pass."""
+    if not len(lengths):
+        return []
+    order = np.argsort(lengths, kind="stable")
+    chunk = (np.cumsum(lengths[order]) - 1) // CHUNK_TOKENS[device.type]
+    return np.split(order, np.flatnonzero(np.diff(chunk)) + 1)
+
+
+def runs(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """Starts [7, 1] and lengths [2, 3] give [7, 8, 1, 2, 3]."""
+    return np.repeat(starts, lengths) + positions(lengths)
 
 
 def positions(lengths: np.ndarray) -> np.ndarray:

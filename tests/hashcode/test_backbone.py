@@ -56,7 +56,7 @@ def test_pretrained_encoders_match_and_train(hub, graph, name):
 def scrambled(method, graph, device):
     """An untrained model whose graph attention is far from its tame starting point."""
     model = method.replace(steps=0).fit(graph, device=device)
-    for weight in model.backbone.graph_attention.parameters():
+    for weight in model.network.graph_attention.parameters():
         torch.nn.init.normal_(weight, std=0.3)
     return model
 
@@ -77,7 +77,7 @@ def test_embedding_equals_the_plain_version(
     model, nodes = scrambled(method, graph, device), np.arange(graph.num_nodes)
     context = NeighbourSampler(adjacency(distinct_edges(graph), len(nodes)), 5).fixed(nodes)
     with torch.no_grad():
-        expected = PlainGraphFormers(model.backbone, graph.text, 5)(nodes, context)
+        expected = PlainGraphFormers(model.network, graph.text, 5)(nodes, context)
     z = model.embed(graph)
     assert (z.dtype, z.device.type) == (torch.float32, "cpu")
     torch.testing.assert_close(z, normalize(expected).cpu(), atol=tolerance, rtol=0)
@@ -94,10 +94,10 @@ def test_embedding_equals_the_plain_version(
 def test_exact_training_has_the_plain_gradients(encoder, graph, settings, device):
     method = GraphFormers(encoder=encoder, neighbours=5, precision="fp32", **settings)
     model, edges = scrambled(method, graph, device), distinct_edges(graph)
-    texts, links = model.read(graph.text, for_training=True), adjacency(edges, graph.num_nodes)
+    texts, links = model.read(graph, for_training=True), adjacency(edges, graph.num_nodes)
     plain = PlainObjective(texts, links, method, 0)
-    plain.plain = PlainGraphFormers(model.backbone, graph.text, 5)
-    weights = [weight for weight in model.backbone.parameters() if weight.requires_grad]
+    plain.plain = PlainGraphFormers(model.network, graph.text, 5)
+    weights = [weight for weight in model.network.parameters() if weight.requires_grad]
 
     ours, expected = (
         torch.autograd.grad(objective(edges[:, ::20].numpy())["link"], weights)

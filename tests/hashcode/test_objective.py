@@ -15,7 +15,7 @@ def first_step(graph, device="cpu", **settings):
     """An objective at its starting weights, a batch, and that batch's losses."""
     method, edges = HashCode(**settings), distinct_edges(graph)
     model = method.replace(steps=0).fit(graph, device=device)
-    corpus = model.read(graph.text, for_training=True)
+    corpus = model.read(graph, for_training=True)
     objective = method.objective(corpus, adjacency(edges, graph.num_nodes), 0)
     pairs = edges[:, ::25].numpy()
     with model.hardware.seeded(0), model.hardware.autocast():
@@ -40,7 +40,7 @@ def test_each_loss_sends_gradient_into_the_text_encoder_and_alpha_changes_it(
         objective, _, found = first_step(graph, device, **tiny | path | alone, alpha=alpha)
         assert list(found) == [name]
         found[name].backward()
-        encoder = objective.backbone.encoder
+        encoder = objective.network.encoder
         trained = [p for n, p in encoder.named_parameters() if p.requires_grad and "weight" in n]
         assert all(weight.grad.abs().sum() > 0 for weight in trained)
         gradients.append(normalize(torch.cat([p.grad.flatten() for p in trained]), dim=0))
@@ -51,7 +51,7 @@ def test_each_loss_sends_gradient_into_the_text_encoder_and_alpha_changes_it(
 def test_the_views_are_the_ones_that_the_paper_names(tiny, graph, refresh_every):
     """Builds each view again, one node at a time, from the plain model."""
     objective, pairs, found = first_step(graph, **tiny, refresh_every=refresh_every, anchors=8)
-    backbone, links, contrast = objective.backbone, objective.links, objective.contrast
+    backbone, links, contrast = objective.network, objective.links, objective.contrast
     anchors, everyone = pairs[0, :8], np.arange(graph.num_nodes)
     neighbours = [links[[v]].indices for v in anchors]
     plain = PlainGraphFormers(backbone, graph.text, 32)
@@ -70,7 +70,7 @@ def test_the_views_are_the_ones_that_the_paper_names(tiny, graph, refresh_every)
     s = torch.stack([subgraph(v) for v in anchors])
     partners = torch.stack([subgraph(v) for v in objective.subgraphs.members(anchors)[:, 1]])
 
-    tokens = objective.corpus.tokens.take(anchors)
+    tokens = objective.corpus.tokens(anchors)
     mask_id = backbone.encoder.tokenizer.mask_token_id
     masked, in_span = mask_spans(tokens, 3, mask_id, np.random.default_rng([0, 2]))
     clean_states, masked_states = (

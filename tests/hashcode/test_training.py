@@ -9,7 +9,7 @@ from overtone.graph import with_edges
 
 
 def same_weights(left, right):
-    pairs = zip(left.backbone.parameters(), right.backbone.parameters(), strict=True)
+    pairs = zip(left.network.parameters(), right.network.parameters(), strict=True)
     return all(torch.equal(a, b) for a, b in pairs)
 
 
@@ -100,7 +100,7 @@ def test_early_stopping_keeps_the_best_weights(
     seen = []
 
     def scripted(trainer, pairs):
-        seen.append(trainer.objective.backbone.graph_attention.value.weight.clone())
+        seen.append(trainer.objective.network.graph_attention.value.weight.clone())
         return {"P@1": scores[len(seen) - 1], "MRR": 0}
 
     monkeypatch.setattr(training.Trainer, "validate", scripted)
@@ -108,7 +108,7 @@ def test_early_stopping_keeps_the_best_weights(
     best = max(scores[: len(seen)])
     assert (model.training.steps, model.training.still_improving) == (steps, still_improving)
     assert model.training.validation == best
-    assert torch.equal(model.backbone.graph_attention.value.weight, seen[scores.index(best)])
+    assert torch.equal(model.network.graph_attention.value.weight, seen[scores.index(best)])
     assert ("still improving" in capsys.readouterr().err) == still_improving
 
 

@@ -116,7 +116,7 @@ def test_a_run_of_format_1_opens(tmp_path):
     store = Store(tmp_path)
     save_file({"embeddings": torch.eye(2)}, store._path({}), {"format": "1", "run": facts})
     run = store.get({})
-    assert torch.equal(run.embeddings, torch.eye(2))
+    assert torch.equal(run.output, torch.eye(2))
     assert (run.seconds, run.device, run.training.history[0]["P@1"]) == (1.5, "cpu", 0.5)
 
 

@@ -20,11 +20,11 @@ CPU = torch.device("cpu")
 @given(st.lists(st.integers(2, 40), min_size=1, max_size=60), st.booleans())
 def test_packing_keeps_every_token_and_keeps_texts_apart(lengths, slots):
     has_slot = np.arange(len(lengths)) % 2 == 0
-    packing = Packing(np.array(lengths), CPU, has_slot if slots else None)
+    packing = Packing(np.array(lengths), CPU, has_slot if slots else None, int(slots))
     tokens = torch.randn(sum(lengths), 3)
     hidden = packing.pack(tokens)
     if slots:
-        hidden = packing.fill_slots(hidden, torch.randn(len(lengths), 3))
+        hidden = packing.fill_slots(hidden, torch.randn(len(lengths), 1, 3))
     assert torch.equal(packing.unpack(hidden), tokens)
     means = torch.stack([text.mean(0) for text in tokens.split(lengths)])
     torch.testing.assert_close(packing.pool(hidden, "mean"), means)

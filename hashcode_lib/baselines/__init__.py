@@ -1,0 +1,1 @@
+"""The baselines of Table 2. Each adds only what makes it different."""

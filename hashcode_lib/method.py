@@ -1,0 +1,112 @@
+"""The base of every method on text: settings in, a model trained on links out."""
+
+import json
+from pathlib import Path
+from typing import Any, ClassVar
+
+import torch
+from scipy.sparse import csr_array
+from torch import Tensor
+from torch_geometric.data import Data
+
+from hashcode_lib.corpus import Corpus
+from hashcode_lib.model import FittedModel, TextGraphModel
+from hashcode_lib.network import Network
+from hashcode_lib.objective import LinkObjective
+from hashcode_lib.settings import BackboneSettings
+from hashcode_lib.training import Trainer, train
+from overtone.device import DeviceLike, Hardware
+from overtone.evaluation.links import directed, hold_out
+from overtone.floors import FrozenText
+from overtone.graph import adjacency, checked_edges, distinct_edges, node_texts, user_mask, without
+from overtone.method import Method, Space
+from overtone.progress import say
+from overtone.text.encoder import TextEncoder, TextMethod
+
+FLOOR_HOPS = 3
+# Every trial behind the quick preset, by class. `python -m hashcode_lib.search` writes it.
+SEARCH_FILE = Path(__file__).with_name("search.json")
+
+
+class LinkMethod(BackboneSettings):
+    """A subclass says which network reads a node, and may add losses of its own."""
+
+    space: ClassVar[Space] = {
+        "learning_rate": [5e-4, 1e-3],
+        "graph_learning_rate": [3e-4, 2e-3],
+    }
+    fitted: ClassVar[type[FittedModel]] = TextGraphModel
+
+    @classmethod
+    def preset_settings(cls, name: str) -> dict[str, Any]:
+        return cls.untuned_settings(name) | (cls.best_trial() if name == "quick" else {})
+
+    @classmethod
+    def untuned_settings(cls, name: str) -> dict[str, Any]:
+        return super().preset_settings(name)
+
+    @classmethod
+    def best_trial(cls) -> dict[str, Any]:
+        trials = cls.trials()
+        return max(trials, key=lambda trial: trial["validation"])["settings"] if trials else {}
+
+    @classmethod
+    def trials(cls) -> list[dict[str, Any]]:
+        """The settings tried for `quick` on dblp, with their validation scores."""
+        searches = json.loads(SEARCH_FILE.read_bytes())
+        return next((searches[c.__name__] for c in cls.__mro__ if c.__name__ in searches), [])
+
+    def fit(
+        self,
+        graph: Data,
+        *,
+        seed: int = 0,
+        validation: Tensor | None = None,
+        device: DeviceLike = None,
+    ) -> Any:
+        """Train on the graph's text and edges. Labels are never read.
+
+        `validation` [2, edges] decides when to stop, and is kept out of training even if the
+        graph holds it. Without it, 5% of the graph's edges serve.
+        """
+        num_nodes, edges = len(node_texts(graph)), distinct_edges(graph)
+        hardware = Hardware.choose(device, self.precision)
+        say(f"{type(self).__name__} on {hardware}")
+        with hardware.seeded(seed):
+            network = self.network(TextEncoder(self, hardware.device), graph)
+            model = self.fitted(self, network.to(hardware.device).eval(), hardware)
+            if self.steps != 0:
+                edges, validation = _split_off(edges, validation, num_nodes)
+                corpus = model.read(graph, for_training=True)
+                objective = self.objective(corpus, adjacency(edges, num_nodes), seed)
+                trainer = Trainer(objective, edges, self, hardware, seed)
+                model.training = train(trainer, directed(validation, user_mask(graph)))
+        return model
+
+    def network(self, encoder: TextEncoder, graph: Data) -> Network:
+        raise NotImplementedError
+
+    def objective(self, corpus: Corpus, links: csr_array, seed: int) -> LinkObjective:
+        return LinkObjective(corpus, links, self, seed)
+
+    def untrained(self) -> Method:
+        return self.replace(steps=0)
+
+    def floors(self) -> dict[str, Method]:
+        frozen = FrozenText(**self.model_dump(include=set(TextMethod.model_fields)))
+        return {
+            "Untrained": self.untrained(),
+            "Frozen text": frozen,
+            "Frozen text, propagated": frozen.replace(hops=FLOOR_HOPS),
+        }
+
+
+def _split_off(edges: Tensor, validation: Tensor | None, num_nodes: int) -> tuple[Tensor, Tensor]:
+    if validation is None:
+        return hold_out(edges)
+    validation = checked_edges(validation, num_nodes, "validation")
+    edges = without(edges, validation, num_nodes)
+    if not edges.numel() or validation.shape[1] < 2:
+        raise ValueError("Training needs at least 2 validation edges, and 1 more in the graph.")
+    # Edges often come sorted, and a block of one node's edges would hold no rivals.
+    return edges, validation[:, torch.randperm(validation.shape[1], generator=torch.Generator())]

@@ -1,0 +1,150 @@
+"""HASH-CODE's objective: the token, node and subgraph views of a batch, and their five losses."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import cast
+
+import numpy as np
+import torch
+from scipy.sparse import csr_array
+from torch import Tensor
+
+import hashcode_lib.losses as losses
+from hashcode_lib.backbone import Backbone
+from hashcode_lib.corpus import Corpus, distinct_rows
+from hashcode_lib.network import gather_rows, masked_mean
+from hashcode_lib.objective import LinkObjective
+from hashcode_lib.settings import HashCodeSettings
+from hashcode_lib.spans import mask_spans
+from hashcode_lib.subgraphs import SubgraphEncoder, SubgraphSampler
+from overtone.infonce import weighted_info_nce
+
+NO_NODES = np.empty(0, np.int64)
+
+
+@dataclass(frozen=True)
+class Views:
+    centres: Tensor  # h_v of each centre, the anchors first
+    texts: Tensor  # x_v: each anchor's text, read alone
+    tokens: Tensor  # [tokens, dim] of those texts
+    masked: Tensor  # x̂: the same texts with a span masked. Empty without TC.
+    in_span: np.ndarray  # [tokens]
+
+
+class HashCodeObjective(LinkObjective):
+    """Builds the token, node and subgraph views of the batch's first queries, the anchors."""
+
+    def __init__(
+        self, corpus: Corpus, links: csr_array, settings: HashCodeSettings, seed: int
+    ) -> None:
+        # Context needs no last layer. Neighbourhoods and subgraphs are built from its output.
+        needs_last_layer = bool(settings.loss_weights().keys() & {"nc", "sc", "nsc"})
+        super().__init__(corpus, links, settings, seed, more_layers=needs_last_layer)
+        self.settings = settings
+        self.subgraphs = SubgraphSampler(links, settings.subgraph_size)
+        self.subgraph_encoder = SubgraphEncoder(self.network.encoder.dim).to(corpus.device)
+        # A stream of its own, so that ablations draw the same batches and neighbours.
+        self.span_rng = np.random.default_rng([seed, 2])
+        self.contrast: losses.Contrast = (
+            partial(losses.hfc_loss, alpha=settings.alpha, radius=settings.radius)
+            if settings.contrast == "hfc"
+            else partial(weighted_info_nce, temperature=settings.infonce_temperature)
+        )
+
+    def forward(self, pairs: np.ndarray) -> dict[str, Tensor]:
+        if self.weights.keys() == {"link"}:
+            return super().forward(pairs)
+        batch, used, contrast = self.draw(pairs), self.weights.keys(), self.contrast
+        anchors, keys = pairs[:, : self.settings.anchors]
+        count = len(anchors)
+        unrelated = batch.unrelated[:count, :count]
+
+        # The hidden key is a neighbour too, and makes sure that every anchor has one.
+        neighbours = np.column_stack([keys, batch.context[:count]]) if "nc" in used else NO_NODES
+        members = self._subgraph_members(anchors)
+        centres = batch.ends if "link" in used else anchors
+        needed, (context, neighbour_rows, member_rows) = distinct_rows(
+            batch.context[: len(centres)], neighbours, members
+        )
+        states = self.states.read(needed)
+        views = self._read_views(centres, count, states, context)
+        ends, nodes, texts = views.centres, views.centres[:count], views.texts
+        features = self._with_fresh_rows(states[:, -1], needed, anchors, texts)
+
+        found = {}
+        with self.full_precision():
+            if "link" in used:
+                found["link"] = losses.link_loss(ends, batch.rivals, self.link_temperature)
+            if "tc" in used:
+                found["tc"] = self._token_loss(anchors, views, unrelated)
+            if "nc" in used:
+                around = masked_mean(*self._gather(features, neighbour_rows))
+                mixed = self.settings.mixed_negatives
+                found["nc"] = losses.node_loss(texts, around, unrelated, contrast, mixed)
+            if "tnc" in used:
+                found["tnc"] = losses.token_node_loss(texts, nodes, unrelated, contrast)
+            if len(members):
+                subgraphs = self._encode_subgraphs(members, features, member_rows)
+                own, partners = subgraphs[:count], subgraphs[count:]
+                if "sc" in used:
+                    found["sc"] = losses.subgraph_loss(own, partners, unrelated, contrast)
+                if "nsc" in used:
+                    found["nsc"] = losses.node_subgraph_loss(nodes, own, unrelated, contrast)
+        return found
+
+    def _read_views(
+        self, centres: np.ndarray, count: int, states: Tensor, context: np.ndarray
+    ) -> Views:
+        """One pass for all views: a text read alone is a centre without neighbours."""
+        clean = self.corpus.tokens(centres[:count])
+        mask_id = self.network.encoder.tokenizer.mask_token_id
+        masked, in_span = mask_spans(clean, self.settings.longest_span, mask_id, self.span_rng)
+        trunk, lengths = self.corpus.trunk(centres)
+        trunks, all_lengths = [trunk, trunk[: len(clean.ids)]], [lengths, clean.lengths]
+        if "tc" in self.weights:
+            trunks.append(self.network.trunk(masked))
+            all_lengths.append(masked.lengths)
+        alone = np.full((count * (len(trunks) - 1), context.shape[1]), -1)
+        pooled, tokens = cast(Backbone, self.network).read_in_context(
+            torch.cat(trunks), np.concatenate(all_lengths), (states, np.vstack([context, alone]))
+        )
+        ends, texts, masked_texts = pooled.tensor_split([len(centres), len(centres) + count])
+        return Views(ends, texts, tokens[len(trunk) :][: len(clean.ids)], masked_texts, in_span)
+
+    def _token_loss(self, anchors: np.ndarray, views: Views, unrelated: Tensor) -> Tensor:
+        """Empty texts have no span, and take no part."""
+        owner = np.repeat(np.arange(len(anchors)), self.corpus.lengths[anchors])
+        with_span = np.unique(owner[views.in_span])
+        if not len(with_span):
+            return 0 * views.masked.sum()
+        rows, nodes = self.tensor(with_span), views.centres[: len(anchors)]
+        # Sums stand for the spans' means, since only their directions count.
+        spans = self.tensor((owner == with_span[:, None]) & views.in_span).float() @ views.tokens
+        with torch.no_grad():
+            temperature = losses.node_temperature(views.tokens, self.tensor(owner), nodes)[rows]
+            candidates, share = unrelated[rows][:, rows], self.settings.selected_share
+            selected = losses.select_negatives(spans, nodes[rows], temperature, candidates, share)
+        return losses.token_loss(spans, views.masked[rows], selected, self.contrast)
+
+    def _subgraph_members(self, anchors: np.ndarray) -> np.ndarray:
+        """The anchors' subgraphs, then for SC those of their most important neighbours."""
+        if not self.weights.keys() & {"sc", "nsc"}:
+            return NO_NODES
+        own = self.subgraphs.members(anchors)
+        return np.vstack([own, self.subgraphs.members(own[:, 1])]) if "sc" in self.weights else own
+
+    def _encode_subgraphs(self, members: np.ndarray, features: Tensor, rows: np.ndarray) -> Tensor:
+        gathered, present = self._gather(features, rows)
+        adjacency = self.tensor(self.subgraphs.induced_adjacency(members))
+        return self.subgraph_encoder(gathered, adjacency, present)
+
+    def _with_fresh_rows(
+        self, features: Tensor, nodes: np.ndarray, anchors: np.ndarray, texts: Tensor
+    ) -> Tensor:
+        """Swap in this step's anchor states, through which gradient reaches the encoder."""
+        _, rows, fresh = np.intersect1d(nodes, anchors, return_indices=True)
+        return features.index_copy(0, self.tensor(rows), texts[self.tensor(fresh)])
+
+    def _gather(self, features: Tensor, rows: np.ndarray) -> tuple[Tensor, Tensor]:
+        index = self.tensor(rows)
+        return gather_rows(features, index), index >= 0
