@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from torch_geometric.data import Data
 
 import asp_lib
 from asp_lib.asp import ASP
@@ -85,7 +86,15 @@ def ablation(full: Method | PerSplit) -> dict[str, Method | PerSplit]:
     }
 
 
-def published(dataset: str) -> Published:
+def swept(full: Method | PerSplit) -> dict[str, Method | PerSplit]:
+    return {NAME: full}
+
+
+def tasks(graph: Data) -> list[str]:
+    return [TASK]
+
+
+def published(dataset: str, task: str) -> Published:
     scores = _PUBLISHED["accuracy"].items()
     return {name: {"Accuracy": row[dataset] / 100} for name, row in scores if dataset in row}
 

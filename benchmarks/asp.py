@@ -18,7 +18,7 @@ from asp_lib import ASP
 from asp_lib.asp import attribute_graph
 from asp_lib.training import train
 from benchmarks.plain_asp import PlainASP, plain_knn
-from benchmarks.timing import seconds
+from overtone.costs import seconds
 from overtone.device import Hardware
 from overtone.knn import knn_edges
 from overtone.progress import say

@@ -19,7 +19,6 @@ from torch_geometric.data import Data
 
 import overtone as ot
 from benchmarks.plain_graphformers import PlainGraphFormers
-from benchmarks.timing import seconds
 from hashcode_lib import GraphFormers, HashCode
 from hashcode_lib.corpus import Corpus
 from hashcode_lib.losses import link_loss
@@ -27,6 +26,7 @@ from hashcode_lib.model import TextGraphModel
 from hashcode_lib.neighbours import NeighbourSampler
 from hashcode_lib.objective import LinkObjective
 from hashcode_lib.training import Trainer
+from overtone.costs import seconds
 from overtone.device import Hardware
 from overtone.graph import adjacency, distinct_edges
 from overtone.progress import say

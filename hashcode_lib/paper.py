@@ -1,44 +1,76 @@
 """What the HASH-CODE paper compares, and what it published."""
 
+import tomllib
+from collections import defaultdict
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import torch
+from torch_geometric.data import Data
 
+import hashcode_lib as lib
+from hashcode_lib.baselines.cascades import FrozenCascadeMethod
+from hashcode_lib.method import LinkMethod
 from hashcode_lib.methods import GraphFormers, HashCode
 from hashcode_lib.settings import BackboneSettings
+from overtone.evaluation.labels import MASKS
 from overtone.experiment import Experiment
+from overtone.graph import user_mask
 from overtone.tables import Published
+from overtone.tuning import tune
 
 NAME, KEY = "HASH-CODE", "hashcode"
 METHOD = HashCode
 TASK = "link"
 READS_FEATURES = False
 SWEEPS: dict[str, list[float]] = {
-    "alpha": [0.1, 0.3, 0.5, 0.7, 1.0],
+    "train_share": [0.2, 0.4, 0.6, 0.8, 1.0],
     "neighbours": [1, 3, 5, 10, 32],
+    "alpha": [0.1, 0.3, 0.5, 0.7, 1.0],
 }
 
-# Table 2 of Zhang et al. (2024). Its Figure 6, the ablation, prints no numbers.
-PUBLISHED: dict[str, Published] = {
-    "dblp": {
-        "HASH-CODE": {"P@1": 0.7446, "MRR": 0.8428, "NDCG": 0.8823},
-        "GraphFormers": {"P@1": 0.7267, "MRR": 0.8133, "NDCG": 0.8565},
-    }
+METHODS: dict[str, type[LinkMethod]] = {
+    "HASH-CODE": HashCode,
+    "GraphFormers": GraphFormers,
+    "Heterformer": lib.Heterformer,
+    "AdsGNN": lib.AdsGNN,
+    "TextGNN": lib.TextGNN,
+    "BERT+GAT": lib.BERTGAT,
+    "BERT+MaxSAGE": lib.BERTMaxSAGE,
+    "BERT+MeanSAGE": lib.BERTMeanSAGE,
+    "Twin-BERT": lib.TwinBERT,
+    "BERT": lib.BERT,
+    "GAT": lib.GAT,
+    "MeanSAGE": lib.MeanSAGE,
 }
 
-GRAPHS: dict[str, dict[str, float]] = {}  # None of the paper's own graphs is a named data set.
+_PUBLISHED = tomllib.loads(Path(__file__).with_name("published.toml").read_text(encoding="utf-8"))
+GRAPHS: dict[str, dict[str, float]] = _PUBLISHED["graphs"]
+STAND_INS = {
+    "dblp": "4.9 million papers",
+    "wiki": "4.8 million entities",
+    "beauty-items": "its Product graph of 19 million nodes, which is not public",
+}
 
 
-def start(dataset: str, preset: str, settings: dict[str, Any]) -> HashCode:
-    return HashCode.preset(preset, **settings)
+def start(dataset: str, preset: str, settings: dict[str, Any], method: type[Any] = HashCode) -> Any:
+    """`method` at a preset, with those of the settings given for HASH-CODE that it shares."""
+    longer = {"max_tokens": 64} if (dataset, preset) == ("wiki", "paper") else {}  # Section 5.1.3.
+    return method.preset(preset, **longer | _shared(method, settings))
+
+
+def line_up(preset: str = "quick", *, dataset: str = "", **settings: Any) -> dict[str, LinkMethod]:
+    """Table 2's twelve methods by name, for `overtone.compare`."""
+    return {name: start(dataset, preset, settings, method) for name, method in METHODS.items()}
 
 
 def comparison(run: Experiment) -> pd.DataFrame:
-    """HASH-CODE beside its backbone."""
+    """Table 2 or Table 4. A search uses validation edges, whatever the task."""
+    methods = run.selected(line_up(run.preset, dataset=run.dataset, **run.settings))
     if run.trials is not None:
-        raise ValueError("HASH-CODE has no default search. Call overtone.tune with a space.")
-    variants = ablation(run.method)
-    return run.compare(run.selected({name: variants[name] for name in (NAME, "GraphFormers")}))
+        methods = {name: _searched(method, run, run.trials) for name, method in methods.items()}
+    return run.compare(methods)
 
 
 def ablation(full: HashCode) -> dict[str, GraphFormers]:
@@ -53,34 +85,102 @@ def ablation(full: HashCode) -> dict[str, GraphFormers]:
         "No-HFC": full.replace(alpha=1),
         "Eq. 8 alone": full.replace(link_weight=0),
         "InfoNCE": full.replace(contrast="infonce"),
-        "GraphFormers": GraphFormers(**full.model_dump(include=set(BackboneSettings.model_fields))),
+        "GraphFormers": _backbone(full),
     }
 
 
-def published(dataset: str) -> Published:
-    return PUBLISHED.get(dataset, {})
+def swept(full: HashCode) -> dict[str, GraphFormers]:
+    """The two methods of Figures 7 and 9, and of Table 3."""
+    return {NAME: full, "GraphFormers": _backbone(full)}
+
+
+def tasks(graph: Data) -> list[str]:
+    """Table 4 needs labels, and at most one split of them."""
+    splits = [torch.as_tensor(graph[mask]).shape[1:].numel() for mask in MASKS if mask in graph]
+    classifies = "y" in graph and max(splits, default=1) == 1
+    return [TASK, "transductive", "inductive"] if classifies else [TASK]
+
+
+def published(dataset: str, task: str) -> Published:
+    return _PUBLISHED[task].get(dataset, {})
+
+
+def published_costs() -> pd.DataFrame:
+    """Table 3, in the columns of `efficiency`."""
+    table = dict(_PUBLISHED["efficiency"])
+    common = {"neighbours": table.pop("neighbours"), "work": "published, RTX 3090"}
+    return pd.concat(pd.DataFrame(common | row | {"method": name}) for name, row in table.items())
 
 
 def notes(run: Experiment) -> list[str]:
     """What a reader needs to know beside a table."""
     dataset, method = run.dataset, run.method
     layers = "all" if method.trained_layers is None else f"the top {method.trained_layers}"
-    found = [
-        f"Encoder: {method.encoder}. Layers trained: {layers}.",
-        f"Alpha is {method.alpha:g}, and 1 gives the plain spectral loss (No-HFC). On a sphere "
-        "alpha only changes how hard positives pull against negatives.",
-        "Only the quick preset is tuned, on dblp's validation edges: the backbone with "
-        "GraphFormers' loss and 18 final trials, then HASH-CODE's losses with 18 more. The "
-        "variants are not tuned again.",
-    ]
-    if dataset in PUBLISHED:
+    found = [f"Encoder: {method.encoder}. Layers trained: {layers}.", _trials_note(run)]
+    if not run.is_line_up:
         found.append(
-            "Published scores come from a graph of 4.9 million papers and BERT-base, and cannot "
-            "be compared with these. A short run on a small graph cannot refute the paper."
+            f"Alpha is {method.alpha:g}, and 1 gives the plain spectral loss (No-HFC). On a sphere "
+            "alpha only changes how hard positives pull against negatives. Variants are not tuned."
         )
+    if dataset in STAND_INS:
+        found.append(
+            f"Published scores beside {dataset} come from BERT-base on {STAND_INS[dataset]}, and "
+            "cannot be compared with these. A short run on a small graph cannot refute the paper."
+        )
+    elif dataset in GRAPHS:
+        found.append(
+            f"{dataset} has the paper's purchases, but the paper splits them 95/2/3 and states "
+            "neither its texts nor its candidates. Its NDCG is often below its MRR, which needs a "
+            "cut-off. Published scores are only a guide."
+        )
+    if user_mask(run.graph).any():
+        found.append("Users rank items. They have no text, and are known by their training items.")
+    if run.task != TASK and dataset == "dblp":
+        found.append("dblp has 4 classes, one a node. The paper's DBLP has 30, several a node.")
     if dataset == "dblp" and "all-MiniLM" in method.encoder:
         found.append(
             "This encoder was pretrained on citation pairs of titles (S2ORC), which may overlap "
-            "the test edges."
+            "dblp's test edges."
         )
     return found
+
+
+def _shared(method: type[LinkMethod], settings: dict[str, Any]) -> dict[str, Any]:
+    """The plain graph networks train no layer, and BERT's neighbours are only a user's text."""
+    unshared = HashCode.model_fields.keys() - method.model_fields.keys()
+    unshared |= {"trained_layers"} if issubclass(method, FrozenCascadeMethod) else set()
+    unshared |= {"neighbours"} if method is lib.BERT else set()
+    return {name: value for name, value in settings.items() if name not in unshared}
+
+
+def _backbone(full: HashCode) -> GraphFormers:
+    return GraphFormers(**full.model_dump(include=set(BackboneSettings.model_fields)))
+
+
+def _searched(method: Any, run: Experiment, trials: int) -> Any:
+    """HASH-CODE starts from the backbone that GraphFormers' search finds."""
+    if isinstance(method, HashCode):
+        method = method.replace(**_searched(_backbone(method), run, trials).model_dump())
+    space = {name: values for name, values in method.space.items() if name not in run.settings}
+    if not space:
+        return method
+    return tune(method, run.graph, trials=trials, task=TASK, space=space, device=run.device).best
+
+
+def _trials_note(run: Experiment) -> str:
+    methods = run.selected(METHODS) if run.is_line_up else swept(run.method)
+    if run.trials is not None:
+        return (
+            f"Every method had {run.trials} trials on validation edges at seed 0, or as many as "
+            "its search space holds. HASH-CODE's start from the best of GraphFormers'."
+        )
+    if run.preset != "quick":
+        return f"The {run.preset} preset is not tuned: every method had one trial."
+    by_count = defaultdict(list)
+    for name in methods:
+        by_count[len(METHODS[name].trials())].append(name)
+    counts = "; ".join(f"{count} for {', '.join(names)}" for count, names in by_count.items())
+    return (
+        f"Trials, all on dblp's validation edges: {counts}. HASH-CODE's start from the best of "
+        "GraphFormers', and each of those two had 18 earlier trials that set its search space."
+    )

@@ -11,6 +11,7 @@ from torch_geometric.data import Data
 from overtone.comparison import compare
 from overtone.errors import unknown_name
 from overtone.method import Method
+from overtone.per_split import PerSplit
 from overtone.tables import Published, Table, score_table
 
 T = TypeVar("T")
@@ -22,16 +23,29 @@ class Paper(Protocol):
     NAME: str
     KEY: str  # The value of a notebook's `method` parameter.
     METHOD: type[Method]
-    TASK: str
+    TASK: str  # Of its main tables.
     READS_FEATURES: bool
     GRAPHS: dict[str, dict[str, float]]  # Published statistics, by data set.
-    SWEEPS: dict[str, list[float]]  # The values that `sensitivity` tries, by setting.
+    SWEEPS: dict[str, list[float]]  # What `sensitivity` tries: settings, and `train_share`.
 
     def start(self, dataset: str, preset: str, settings: dict[str, Any]) -> Any: ...
     def ablation(self, full: Any) -> Mapping[str, Any]: ...
+    def swept(self, full: Any) -> Mapping[str, Any]: ...
+    def tasks(self, graph: Data) -> list[str]: ...
     def comparison(self, run: "Experiment") -> pd.DataFrame: ...
-    def published(self, dataset: str) -> Published: ...
+    def published(self, dataset: str, task: str) -> Published: ...
     def notes(self, run: "Experiment") -> list[str]: ...
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """A method's costs on generated data, as a notebook's parameters describe them."""
+
+    method: Any
+    sizes: Any
+    preset: str
+    device: str
+    folder: Path
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +58,8 @@ class Experiment:
     seeds: list[int]
     device: str
     folder: Path
+    task: str
+    is_line_up: bool = False
     methods: list[str] | None = None  # The names to keep of a line-up. None keeps all.
     trials: int | None = None  # Search afresh with this many. None takes the kept settings.
 
@@ -52,13 +68,30 @@ class Experiment:
         """The paper's method for this data set and preset, with the settings that were given."""
         return self.paper.start(self.dataset, self.preset, self.settings)
 
-    def sweeps(self) -> dict[str, Any]:
-        """The method, and then each of the paper's swept settings changed on its own."""
-        return {self.paper.NAME: self.method} | {
-            f"{setting}={value}": self.method.replace(**{setting: value})
-            for setting, values in self.paper.SWEEPS.items()
+    @property
+    def label(self) -> str:
+        return self.dataset if self.task == self.paper.TASK else f"{self.dataset}-{self.task}"
+
+    def sensitivity(self) -> pd.DataFrame:
+        """The paper's swept methods as they are, and then with one thing changed at a time.
+
+        Those rows are named "series, setting=value". `series` and `point` hold the two parts.
+        """
+        base, sweeps = self.paper.swept(self.method), dict(self.paper.SWEEPS)
+        shares = sweeps.pop("train_share", [])
+        changed = {
+            f"{name}, {setting}={value}": method.replace(**{setting: value})
+            for setting, values in sweeps.items()
             for value in values
+            for name, method in base.items()
+            if isinstance(method, PerSplit) or setting in type(method).model_fields
         }
+        frames = [self.compare({**base, **changed})]
+        for share in shares:
+            rows = self.compare(base, train_share=share)
+            frames.append(rows.assign(method=rows["method"] + f", train_share={share}"))
+        results = pd.concat(frames, ignore_index=True)
+        return results.join(results["method"].str.extract(r"(?P<series>.+), (?P<point>\w+=.+)"))
 
     def selected(self, line_up: Mapping[str, T]) -> dict[str, T]:
         names = {name.lower(): name for name in line_up}
@@ -68,10 +101,10 @@ class Experiment:
         wanted = [name.lower() for name in self.methods or line_up]
         return {name: line_up[name] for key, name in names.items() if key in wanted}
 
-    def compare(self, methods: Mapping[str, Any]) -> pd.DataFrame:
-        task = self.paper.TASK
-        return compare(methods, self.graph, task=task, seeds=self.seeds, device=self.device)
+    def compare(self, methods: Mapping[str, Any], *, train_share: float = 1.0) -> pd.DataFrame:
+        options: dict[str, Any] = {"task": self.task, "seeds": self.seeds, "device": self.device}
+        return compare(methods, self.graph, train_share=train_share, **options)
 
     def table(self, summary: pd.DataFrame) -> Table:
-        published = self.paper.published(self.dataset)
+        published = self.paper.published(self.dataset, self.task)
         return score_table(summary, published=published, notes=self.paper.notes(self))

@@ -8,17 +8,20 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from pydantic import BaseModel
+from torch_geometric.data import Data
+
 from overtone.comparison import seed_list
 from overtone.datasets import load
 from overtone.device import Hardware
 from overtone.errors import unknown_name
-from overtone.experiment import Experiment, Paper
+from overtone.experiment import Experiment, Measurement, Paper
 from overtone.progress import say
 from overtone.workspace import home
 
 COMMON = ("dataset", "method", "preset", "seeds", "device", "output_dir")
 # Only in a notebook that sets several methods side by side.
-LINE_UP = ("methods", "trials")
+LINE_UP = ("methods", "tasks", "trials")
 # The first line of the cell that papermill injects. A notebook's own continues after it.
 HEADING = "# Parameters"
 
@@ -33,8 +36,27 @@ def experiment(name: str, papers: Sequence[Paper], namespace: Mapping[str, Any])
 
 
 def line_ups(name: str, papers: Sequence[Paper], namespace: Mapping[str, Any]) -> list[Experiment]:
-    """The same for one or more data sets, with the parameters `methods` and `trials` too."""
+    """The same for each data set and task, with `methods`, `tasks` and `trials` too."""
     return read_parameters(name, papers, _given(namespace), line_up=True)
+
+
+def measurement(
+    name: str, paper: Paper, namespace: Mapping[str, Any], sizes: type[BaseModel]
+) -> Measurement:
+    """The same for a notebook without a data set. The fields of `sizes` are its own parameters."""
+    given, own = _given(namespace), ("preset", "device", "output_dir", *sizes.model_fields)
+    settings = {key: _decoded(value) for key, value in given.items() if key not in own}
+    _check_names(settings, own, [paper], "parameter")
+    preset, device = str(given["preset"]), str(given["device"])
+    plain, method = paper.METHOD.preset(preset), paper.METHOD.preset(preset, **settings)
+    chosen = sizes(**{key: _decoded(given[key]) for key in sizes.model_fields})
+    say(f"{name} of {paper.NAME}, preset {preset}, on {Hardware.choose(device, method.precision)}")
+
+    overrides = {key: value for key, value in method if value != getattr(plain, key)}
+    for key, value in chosen.model_dump(exclude_defaults=True).items():
+        overrides[key] = "+".join(map(str, value)) if isinstance(value, tuple) else value
+    overrides |= {} if device == "auto" else {"device": device}
+    return Measurement(method, chosen, preset, device, _folder(given, [name, preset], overrides))
 
 
 def read_parameters(
@@ -56,6 +78,14 @@ def read_parameters(
     hardware = Hardware.choose(device, checked.precision)
     say(f"{name} of {paper.NAME} on {', '.join(graphs)}, preset {preset}, on {hardware}")
 
+    tasks = _names(given.get("tasks", "all")) if line_up else [paper.TASK]
+    studies = [
+        (dataset, task) for dataset in graphs for task in _tasks(paper, graphs[dataset], tasks)
+    ]
+    offered = {task for graph in graphs.values() for task in paper.tasks(graph)}
+    for task in set(tasks) - {"all"} - offered:
+        raise unknown_name(f"task for {paper.NAME} on {', '.join(graphs)}:", task, offered)
+
     plain = [paper.start(dataset, preset, {}) for dataset in graphs]
     overrides = {k: v for k, v in settings.items() if any(m.replace(**{k: v}) != m for m in plain)}
     overrides = settings if line_up else overrides  # Baselines have defaults of their own.
@@ -64,16 +94,21 @@ def read_parameters(
         ("seeds", "+".join(map(str, seeds)), seeds == [0]),
         ("device", device, device == "auto"),
         ("methods", "+".join(methods), methods == ["all"]),
+        ("tasks", "+".join(tasks), tasks == ["all"] or not line_up),
         ("trials", trials, trials is None),
     ]:
         overrides = overrides if is_default else overrides | {key: value}
-    parts = [name, "+".join(graphs), preset, *(f"{k}={v}" for k, v in sorted(overrides.items()))]
-    folder = home() / Path(str(given["output_dir"])).expanduser() / _file_name(parts)
+    folder = _folder(given, [name, "+".join(graphs), preset], overrides)
     wanted = None if methods == ["all"] else methods
+    common = (preset, settings, seeds, device, folder)
     return [
-        Experiment(paper, dataset, graph, preset, settings, seeds, device, folder, wanted, trials)
-        for dataset, graph in graphs.items()
+        Experiment(paper, dataset, graphs[dataset], *common, task, line_up, wanted, trials)
+        for dataset, task in studies
     ]
+
+
+def _tasks(paper: Paper, graph: Data, wanted: list[str]) -> list[str]:
+    return [task for task in paper.tasks(graph) if wanted == ["all"] or task in wanted]
 
 
 def _check_names(
@@ -129,6 +164,11 @@ def _decoded(value: Any) -> Any:
         return json.loads(value) if isinstance(value, str) else value
     except json.JSONDecodeError:
         return value
+
+
+def _folder(given: Mapping[str, Any], parts: list[str], overrides: Mapping[str, Any]) -> Path:
+    name = _file_name([*parts, *(f"{key}={value}" for key, value in sorted(overrides.items()))])
+    return home() / Path(str(given["output_dir"])).expanduser() / name
 
 
 def _file_name(parts: list[str]) -> str:

@@ -17,6 +17,7 @@ STYLES = {
     "trained": ("#0072B2", "circle"),
     "floor, no training": ("#666666", "square"),
 }
+METHOD_STYLES = (STYLES["reference"], STYLES["trained"], ("#009E73", "triangle-up"))
 DASHES = ("dot", "dash", "dashdot")
 SHOWN = ("P@1", "NDCG@10", "Accuracy")
 
@@ -50,28 +51,53 @@ def scores(
 def sweeps(
     summary: pd.DataFrame, values: Mapping[str, Sequence[float]], *, title: str = ""
 ) -> go.Figure:
-    """The first metric against each setting, from rows named "setting=value", and the floors."""
+    """The first metric against each setting, from rows named "series, setting=value".
+
+    A series that a setting does not touch is a level line at its own row.
+    """
     metric = summary["metric"].iloc[0]
     rows = summary[summary["metric"] == metric].set_index("method")
-    floors = rows[rows["role"] == "floor"]
+    series = rows[~rows.index.str.contains("=")]
     figure = make_subplots(cols=len(values), shared_yaxes=True, horizontal_spacing=0.03)
     for column, (setting, tried) in enumerate(values.items(), start=1):
-        curve, (colour, symbol) = rows.loc[[f"{setting}={v}" for v in tried]], STYLES["trained"]
-        middle = curve["score"]
-        bars = {"array": list(curve["high"] - middle), "arrayminus": list(middle - curve["low"])}
-        lines = [go.Scatter(y=list(middle), error_y=bars, name="trained", marker_symbol=symbol)]
-        lines[0].update(line_color=colour, mode="lines+markers")
-        for (name, score), dash in zip(floors["score"].items(), cycle(DASHES)):
-            line = {"color": STYLES["floor, no training"][0], "dash": dash, "width": 1.5}
-            lines.append(
-                go.Scatter(y=[score] * len(tried), name=_literal(name), mode="lines", line=line)
-            )
-        for trace in lines:
-            trace.update(x=list(tried), legendgroup=trace.name, showlegend=column == 1)
+        methods, dashes = cycle(METHOD_STYLES), cycle(DASHES)
+        for name, role in series["role"].items():
+            names = [f"{name}, {setting}={value}" for value in tried]
+            is_swept = names[0] in rows.index
+            curve = rows.loc[names if is_swept else [name] * len(tried)]
+            trace = go.Scatter(x=list(tried), y=list(curve["score"]), mode="lines")
+            if role == "floor":
+                grey = STYLES["floor, no training"][0]
+                trace.update(line={"color": grey, "dash": next(dashes), "width": 1.5})
+            else:
+                colour, symbol = next(methods)
+                trace.update(line_color=colour, marker_symbol=symbol)
+                if is_swept:
+                    bars = _bars(curve["score"], curve["low"], curve["high"])
+                    trace.update(mode="lines+markers", error_y=bars)
+            trace.update(name=_literal(name), legendgroup=name, showlegend=column == 1)
             figure.add_trace(trace, row=1, col=column)
         figure.update_xaxes(title=_literal(setting), tickvals=list(tried), row=1, col=column)
     figure.update_yaxes(showgrid=True).update_yaxes(title=metric, row=1, col=1)
     return _framed(figure, title, height=480)
+
+
+def costs(measured: pd.DataFrame, *, title: str = "") -> go.Figure:
+    """Time and peak memory against the neighbour count, from the rows of `efficiency`."""
+    figure = make_subplots(cols=2, horizontal_spacing=0.1)
+    styles = dict(zip(measured["method"].unique(), cycle(METHOD_STYLES)))
+    axes = {"milliseconds": "Time per batch (ms)", "GiB": "Peak memory (GiB)"}
+    for column, (field, axis) in enumerate(axes.items(), start=1):
+        for (work, name), rows in measured.groupby(["work", "method"], sort=False):
+            (colour, symbol), label = styles[name], f"{_literal(name)}, {work}"
+            trace = go.Scatter(x=list(rows["neighbours"]), y=list(rows[field]), name=label)
+            trace.update(mode="lines+markers", legendgroup=label, showlegend=column == 1)
+            dash = "solid" if work == "training" else "dot"
+            trace.update(line={"color": colour, "dash": dash}, marker_symbol=symbol)
+            figure.add_trace(trace, row=1, col=column)
+        figure.update_yaxes(title=axis, rangemode="tozero", showgrid=True, row=1, col=column)
+    figure.update_xaxes(title="Neighbours of each centre")
+    return _framed(figure, title, height=480, subtitle="")
 
 
 def save(figure: go.Figure, stem: Path) -> Path:
@@ -82,10 +108,12 @@ def save(figure: go.Figure, stem: Path) -> Path:
     return path
 
 
-def _framed(figure: go.Figure, title: str, *, height: int) -> go.Figure:
+def _framed(
+    figure: go.Figure, title: str, *, height: int, subtitle: str = "Bars are 95% intervals"
+) -> go.Figure:
     return figure.update_layout(
         template="simple_white",
-        title={"text": _literal(title), "subtitle": {"text": "Bars are 95% intervals"}},
+        title={"text": _literal(title), "subtitle": {"text": subtitle}},
         height=height,
         legend={"orientation": "h", "x": 1, "xanchor": "right", "y": 1, "yanchor": "bottom"},
     )
@@ -97,7 +125,7 @@ def _dots(rows: pd.DataFrame, kind: str, fields: Sequence[str], *, legend: bool)
     return go.Scatter(
         x=middle.tolist(),
         y=rows["label"].tolist(),
-        error_x={"array": list(high - middle), "arrayminus": list(middle - low), "color": colour},
+        error_x=_bars(middle, low, high) | {"color": colour},
         mode="markers",
         marker={"color": colour, "symbol": symbol, "size": 8},
         name=kind,
@@ -106,6 +134,10 @@ def _dots(rows: pd.DataFrame, kind: str, fields: Sequence[str], *, legend: bool)
         customdata=rows["verdict"].tolist(),
         hovertemplate="%{y}: %{x:.4f} (%{customdata})<extra></extra>",
     )
+
+
+def _bars(middle: pd.Series, low: pd.Series, high: pd.Series) -> dict[str, object]:
+    return {"array": list(high - middle), "arrayminus": list(middle - low)}
 
 
 def _literal(text: object) -> str:

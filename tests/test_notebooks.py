@@ -98,7 +98,7 @@ def test_the_comparison_runs_every_method(papermill, workspace, mirror):
     [
         ("ablation", {"dataset": "cornell", "k": "5"}, "cornell-smoke-k=5", "w/o SP"),
         ("ablation", {"dataset": "apidocs", "method": "asp"}, "apidocs-smoke-method=asp", "w/o AP"),
-        ("sensitivity", {"dataset": "cornell"}, "cornell-smoke", "global_hops=30"),
+        ("sensitivity", {"dataset": "cornell"}, "cornell-smoke", "ASP, global_hops=30"),
     ],
 )
 def test_asps_studies_run(papermill, workspace, mirror, name, parameters, folder, row):
@@ -109,6 +109,41 @@ def test_asps_studies_run(papermill, workspace, mirror, name, parameters, folder
     )
     assert table.loc[row, "score"] > 0.25
     assert (table["role"] == "floor").sum() == 3
+
+
+def test_the_comparison_on_text_writes_tables_1_2_and_4(papermill, workspace, encoder):
+    done = papermill(
+        "comparison", dataset="apidocs", preset="smoke", encoder=encoder, max_tokens="4"
+    )
+    assert done.returncode == 0, done.stderr
+    (folder,) = (workspace / "reports").iterdir()
+    graphs = pd.read_csv(folder / "graphs.csv").iloc[0]
+    assert graphs["Train"] + graphs["Validation"] + graphs["Test"] == graphs["Edges"]
+    links, nodes = (pd.read_csv(folder / f"{n}.csv") for n in ("improvement", "classification"))
+    assert list(links["Metric"]) == ["P@1", "MRR", "NDCG", "NDCG@10"]
+    assert list(nodes["Study"].unique()) == ["apidocs-transductive", "apidocs-inductive"]
+    for table in (links, nodes):
+        assert table[list(hashcode_lib.paper.METHODS)].stack().between(0, 1).all()
+    assert "every method had one trial" in (folder / "table.md").read_text()
+
+
+def test_the_sensitivity_on_text_pairs_the_two_methods(papermill, workspace, encoder):
+    done = papermill("sensitivity", dataset="apidocs", preset="smoke", encoder=encoder)
+    assert done.returncode == 0, done.stderr
+    (folder,) = (workspace / "reports").iterdir()
+    gaps = pd.read_csv(folder / "improvement.csv").query("Metric == 'MRR'").set_index("Study")
+    assert len(gaps) == 10
+    floor = gaps["Frozen text, propagated (floor)"]
+    assert floor["train_share=0.2"] < floor["train_share=1.0"]
+    assert "HASH-CODE, alpha=0.1" in set(pd.read_csv(folder / "table.csv")["method"])
+
+
+def test_the_efficiency_notebook_runs(papermill, workspace):
+    done = papermill("efficiency", preset="smoke", neighbours="[3,20]", repeats="1")
+    assert done.returncode == 0, done.stderr
+    table = pd.read_csv(workspace / "reports/efficiency-smoke-neighbours=3+20-repeats=1/table.csv")
+    assert table.groupby("work").size().to_list() == [4, 14, 4]
+    assert (table[["milliseconds", "GiB"]] > 0).all(axis=None)
 
 
 @pytest.fixture
@@ -144,10 +179,13 @@ def test_a_line_up_can_be_narrowed_and_searched_afresh(read, workspace):
         run.paper.comparison(read(True, dataset="blocks", methods="grase"))
 
 
-def test_hash_code_has_a_comparison_and_sweeps_too(read, tiny):
-    run = read(True, **tiny)
-    assert list(run.paper.comparison(run)["method"][:2]) == ["HASH-CODE", "GraphFormers"]
-    assert run.sweeps()["alpha=0.3"] == run.method.replace(alpha=0.3)
+def test_a_line_up_on_text_can_be_narrowed_and_searched_afresh(read, tiny):
+    run = read(True, **tiny, methods="hash-code,GraphFormers,GAT", trials=2, tasks="link")
+    assert list(run.paper.comparison(run)["method"][:3]) == ["HASH-CODE", "GraphFormers", "GAT"]
+    assert "Every method had 2 trials" in run.paper.notes(run)[1]
+    assert read(True, tasks="inductive").label == "apidocs-inductive"
+    with pytest.raises(ValueError, match="Did you mean 'inductive'"):
+        read(True, tasks="link,inductiv")
 
 
 def test_in_jupyterlab_only_the_latest_parameters_cell_counts(read):

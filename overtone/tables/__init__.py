@@ -1,7 +1,23 @@
 """Results as tables, for reading and as CSV, Markdown and LaTeX files."""
 
+from overtone.tables.costs import cost_table
 from overtone.tables.graphs import graph_table
-from overtone.tables.scores import Published, findings, overview_table, score_table
+from overtone.tables.scores import (
+    Published,
+    findings,
+    improvement_table,
+    overview_table,
+    score_table,
+)
 from overtone.tables.table import Table
 
-__all__ = ["Published", "Table", "findings", "graph_table", "overview_table", "score_table"]
+__all__ = [
+    "Published",
+    "Table",
+    "cost_table",
+    "findings",
+    "graph_table",
+    "improvement_table",
+    "overview_table",
+    "score_table",
+]

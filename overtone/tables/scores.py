@@ -1,6 +1,7 @@
 """Tables and sentences from the results of `summarise`."""
 
 from collections.abc import Mapping, Sequence
+from math import isnan, nan
 from typing import Any
 
 import pandas as pd
@@ -61,7 +62,53 @@ def overview_table(tables: Mapping[str, Table], *, notes: Sequence[str] = ()) ->
     spread = "± standard deviation over seeds and splits" if "spread" in data else "[95% interval]"
     seeds = " or ".join(map(str, data["seeds"].unique()))
     first = f"{_title(data['metric'].iloc[0])}: mean {spread}. Seeds: {seeds}."
-    return Table(data, laid_out.loc[:, (laid_out != "").any()], [first, *dict.fromkeys(notes)])
+    notes = [
+        first,
+        *(note for table in tables.values() for note in _sample_notes(table.data)),
+        *notes,
+    ]
+    return Table(data, laid_out.loc[:, (laid_out != "").any()], list(dict.fromkeys(notes)))
+
+
+def improvement_table(summaries: Mapping[str, pd.DataFrame]) -> Table:
+    """Studies and metrics by methods, with the reference's gain over its best rival.
+
+    Each summary is from `summarise`, or is a `score_table`'s data, which adds the published gain.
+    """
+    data, cells = [], []
+    for study, summary in summaries.items():
+        for metric, rows in summary.groupby("metric", sort=False):
+            ours = rows[rows["verdict"] == "reference"].iloc[0]
+            rivals = rows[(rows["verdict"] != "reference") & (rows["role"] == "method")]
+            if rivals.empty:
+                continue
+            best = rivals.loc[rivals["difference"].idxmax()]
+            gains = -best[["difference", "difference_high", "difference_low"]] / (best.score or nan)
+            theirs = rivals["published"].astype(float).max() if "published" in rows else nan
+            claimed = nan if isnan(theirs) else ours.published / theirs - 1
+            verdict = {"higher": "lower", "lower": "higher"}.get(best.verdict, best.verdict)
+            place = {"Study": study, "Metric": metric}
+            test = {"Over": best.method, "p": best.p, "Verdict": verdict}
+            scores = {_label(row): row.score for row in rows.itertuples()}
+            interval = dict(zip(("Improvement", "low", "high"), gains, strict=True))
+            data.append(place | scores | interval | test | {"Published improvement": claimed})
+            cells.append(
+                place
+                | {_label(row): _number(row, "score") for row in rows.itertuples()}
+                | {"Improvement": "{} [{}, {}]".format(*map(_percent, gains))}
+                | test
+                | {"p": f"{best.p:.3f}", "Published improvement": _percent(claimed)}
+            )
+    laid_out = pd.DataFrame(cells).fillna("")
+    notes = [
+        "Improvement is the first method's relative gain over its best rival in that row, with a "
+        "95% interval. Floors are no rivals. The test is paired, with Holm's correction over the "
+        "row's methods.",
+        *(note for summary in summaries.values() for note in _sample_notes(summary)),
+    ]
+    return Table(
+        pd.DataFrame(data), laid_out.loc[:, (laid_out != "").any()], list(dict.fromkeys(notes))
+    )
 
 
 def findings(summary: pd.DataFrame) -> str:
@@ -84,7 +131,7 @@ def findings(summary: pd.DataFrame) -> str:
 
 
 def _headline_rows(summary: pd.DataFrame) -> pd.DataFrame:
-    return summary[summary["metric"] == summary["metric"].iloc[0]]
+    return summary.drop_duplicates("method")
 
 
 def _label(row: Any) -> str:
@@ -103,8 +150,23 @@ def _number(row: Any, field: str, *, digits: int = 3) -> str:
     return f"{100 * value:{sign}z.1f}" if row.metric == "Accuracy" else f"{value:{sign}z.{digits}f}"
 
 
+def _percent(share: float) -> str:
+    return "" if isnan(share) else f"{share:+z.1%}"
+
+
 def _with_interval(row: Any, middle: str, low: str, high: str) -> str:
     return f"{_number(row, middle)} [{_number(row, low)}, {_number(row, high)}]"
+
+
+def _sample_notes(summary: pd.DataFrame) -> list[str]:
+    if "test_edges" not in summary:
+        return []
+    rows = _headline_rows(summary[summary["test_edges"] < summary["test_edges"].max()])
+    return [
+        f"{row.method} scores each pair on its own, so it ranks a random {row.test_edges:,} of the "
+        "test edges, and is compared on those."
+        for row in rows.itertuples()
+    ]
 
 
 def _protocol_notes(summary: pd.DataFrame) -> list[str]:
@@ -112,8 +174,14 @@ def _protocol_notes(summary: pd.DataFrame) -> list[str]:
     if "test_edges" in summary:
         items = "test edges"
         protocol = (
-            f"{first.test_edges:,} test edges, each ranked among {first.candidates} candidates, "
-            f"{'filtered' if first.filtered else 'unfiltered'}."
+            f"{summary['test_edges'].max():,} test edges, each ranked among {first.candidates} "
+            f"candidates, {'filtered' if first.filtered else 'unfiltered'}."
+        )
+    elif "task" in summary:
+        items = "test nodes"
+        protocol = (
+            f"{first.test_nodes:,} test nodes, {first.task}. Their classes are ranked by a 2-layer "
+            "MLP on frozen embeddings, and scores are the mean of its five repeats."
         )
     else:
         items = "test nodes"
@@ -130,6 +198,7 @@ def _protocol_notes(summary: pd.DataFrame) -> list[str]:
         if first.seeds == 1
         else f"Means of {first.seeds} seeds. The intervals cover {items} and seeds.",
     ]
+    notes += _sample_notes(summary)
     if summary["still_improving"].any():
         notes.append("A + after the steps marks a run that hit its cap while still improving.")
     return notes

@@ -150,7 +150,7 @@ assert "Restart" in hashes(restart=False)
 second = hashes()
 assert second[0] != first[0] and second[1] == first[1]
 
-edit("overtone/text/packing.py", "[:-1] /", "[:-1] *")
+edit("overtone/text/packing.py", "(flat) /", "(flat) *")
 assert not {*hashes()} & {*second}
 
 hashcode_lib.losses.hfc_loss = lambda *args, **options: 0

@@ -10,7 +10,7 @@ import overtone as ot
 from overtone.datasets import download, feature_graphs
 from overtone.datasets.download import DataError, Source, fetch
 from overtone.evaluation.labels import split_masks
-from overtone.graph import distinct_edges
+from overtone.graph import distinct_edges, user_mask
 from overtone.tables import graph_table
 
 CONTENT = b"1 2 3\n" * 1000
@@ -149,3 +149,26 @@ def test_a_changed_pickle_is_refused_before_it_is_parsed(tmp_path, monkeypatch):
     monkeypatch.setenv("OVERTONE_MIRROR", str(tmp_path))
     with pytest.raises(OSError, match="is not the published file: its sha256"):
         ot.load("cora")
+
+
+@pytest.mark.parametrize(
+    ("name", "nodes", "users", "edges", "classes", "node", "text"),
+    [
+        ("beauty", 34_464, 22_363, 198_502, 6, 0, "Glow in the Dark Neon Nail Polish (6 Pack)"),
+        ("toys", 31_336, 19_412, 167_597, 23, 1, "Winfun Step To Play Giant Piano Mat"),
+        ("sports", 53_955, 35_598, 296_337, 0, 8999, "Marcy, Exercise & Fitness, Cardio Training,"),
+        ("beauty-items", 12_101, 0, 150_185, 6, 0, "Glow in the Dark"),
+        ("wiki", 27_112, 0, 73_122, 0, 8999, "SC Telstar: association football club"),
+    ],
+)
+def test_the_text_graphs_have_their_published_sizes(
+    mirror, name, nodes, users, edges, classes, node, text
+):
+    graph = ot.load(name)
+    is_user = user_mask(graph)
+    assert (graph.num_nodes, is_user.sum(), graph.num_edges) == (nodes, users, 2 * edges)
+    assert len(set(graph.node_id)) == nodes
+    assert (int(graph.y.max()) + 1 if "y" in graph else 0) == classes
+    assert graph.text[node].startswith(text)
+    assert not [t for t in graph.text if t.startswith("title_") or "&amp;" in t]
+    assert not users or (is_user[graph.edge_index].sum(axis=0) == 1).all()
