@@ -20,7 +20,7 @@ from hashcode_lib import GraphFormers, HashCode
 from hashcode_lib.training import Trainer, rounds
 from overtone.device import Hardware
 from overtone.evaluation.links import CANDIDATES, LinkSplit
-from overtone.evaluation.tasks import Ranks
+from overtone.evaluation.tasks.link import Ranks
 from overtone.graph import adjacency, distinct_edges, fingerprint
 from overtone.store import describe_run
 from overtone.workspace import atomic, home
@@ -63,11 +63,11 @@ def kept_run(method: GraphFormers, split: LinkSplit, seed: int, minutes: float) 
 
 
 def gain(runs: dict[tuple[str, int], list[Round]], *, equal_steps: bool) -> dict[str, str]:
-    """Each run's best validation so far decides. Equal steps cut both to the shorter run."""
+    """Each run's best validation so far decides. Equal steps keep the rounds that both had."""
     rows = []
     for (name, seed), found in runs.items():
-        shorter = min(other[-1]["step"] for key, other in runs.items() if key[1] == seed)
-        found = [r for r in found if r["step"] <= shorter or not equal_steps]
+        validated = [{r["step"] for r in other} for key, other in runs.items() if key[1] == seed]
+        found = [r for r in found if r["step"] in set.intersection(*validated) or not equal_steps]
         best = [r for r in found if "ranks" in r][-1]
         facts = {
             "method": name,
@@ -104,10 +104,12 @@ def main() -> None:
     options = parser.parse_args()
 
     split = ot.split_links(ot.load(options.dataset))
-    settings = {"encoder": options.encoder, "steps": None, "validate_every": options.validate_every}
-    methods = {"GraphFormers": GraphFormers, "HASH-CODE": HashCode}
+    settings = {"encoder": options.encoder, "validate_every": options.validate_every}
+    # The defaults' learning rates are for long runs. The quick preset's suit only its 200 steps.
+    losses = {k: v for k, v in HashCode.best_trial().items() if k in HashCode.space}
+    methods = {"GraphFormers": GraphFormers(**settings), "HASH-CODE": HashCode(**settings | losses)}
     runs = {
-        (name, seed): kept_run(method.preset("quick", **settings), split, seed, options.minutes)
+        (name, seed): kept_run(method, split, seed, options.minutes)
         for seed in options.seeds
         for name, method in methods.items()
     }

@@ -44,6 +44,7 @@ METHODS: dict[str, type[LinkMethod]] = {
     "GAT": lib.GAT,
     "MeanSAGE": lib.MeanSAGE,
 }
+VARIANTS: dict[str, str] = {}
 
 _PUBLISHED = tomllib.loads(Path(__file__).with_name("published.toml").read_text(encoding="utf-8"))
 GRAPHS: dict[str, dict[str, float]] = _PUBLISHED["graphs"]

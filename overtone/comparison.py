@@ -11,7 +11,8 @@ import pandas as pd
 from torch_geometric.data import Data
 
 from overtone.device import DeviceLike, Hardware
-from overtone.evaluation.tasks import Hits, make_task
+from overtone.evaluation.tasks import make_task
+from overtone.evaluation.tasks.node import Hits
 from overtone.method import Method
 from overtone.per_split import PerSplit
 from overtone.progress import Countdown, say

@@ -26,6 +26,7 @@ class Paper(Protocol):
     TASK: str  # Of its main tables.
     READS_FEATURES: bool
     GRAPHS: dict[str, dict[str, float]]  # Published statistics, by data set.
+    VARIANTS: dict[str, str]  # Rows of `comparison` that are the method itself.
     SWEEPS: dict[str, list[float]]  # What `sensitivity` tries: settings, and `train_share`.
 
     def start(self, dataset: str, preset: str, settings: dict[str, Any]) -> Any: ...

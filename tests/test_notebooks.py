@@ -91,6 +91,7 @@ def test_the_comparison_runs_every_method(papermill, workspace, mirror):
         assert (folder / f"figure-{dataset}.html").is_file()
     assert table.loc[("texas", "Raw features"), "score"] == pytest.approx(0.82, abs=0.03)
     assert table.loc[("cora", "ASP-J"), "published"] == 0.847
+    assert not pd.read_csv(folder / "improvement.csv")["Over"].str.startswith("ASP").any()
 
 
 @pytest.mark.parametrize(
@@ -113,7 +114,7 @@ def test_asps_studies_run(papermill, workspace, mirror, name, parameters, folder
 
 def test_the_comparison_on_text_writes_tables_1_2_and_4(papermill, workspace, encoder):
     done = papermill(
-        "comparison", dataset="apidocs", preset="smoke", encoder=encoder, max_tokens="4"
+        "comparison", dataset="apidocs", preset="smoke", encoder=encoder, tasks="link,inductive"
     )
     assert done.returncode == 0, done.stderr
     (folder,) = (workspace / "reports").iterdir()
@@ -121,7 +122,7 @@ def test_the_comparison_on_text_writes_tables_1_2_and_4(papermill, workspace, en
     assert graphs["Train"] + graphs["Validation"] + graphs["Test"] == graphs["Edges"]
     links, nodes = (pd.read_csv(folder / f"{n}.csv") for n in ("improvement", "classification"))
     assert list(links["Metric"]) == ["P@1", "MRR", "NDCG", "NDCG@10"]
-    assert list(nodes["Study"].unique()) == ["apidocs-transductive", "apidocs-inductive"]
+    assert list(nodes["Study"].unique()) == ["apidocs-inductive"]
     for table in (links, nodes):
         assert table[list(hashcode_lib.paper.METHODS)].stack().between(0, 1).all()
     assert "every method had one trial" in (folder / "table.md").read_text()
@@ -183,6 +184,8 @@ def test_a_line_up_on_text_can_be_narrowed_and_searched_afresh(read, tiny):
     run = read(True, **tiny, methods="hash-code,GraphFormers,GAT", trials=2, tasks="link")
     assert list(run.paper.comparison(run)["method"][:3]) == ["HASH-CODE", "GraphFormers", "GAT"]
     assert "Every method had 2 trials" in run.paper.notes(run)[1]
+    every = notebook.read_parameters("x", PAPERS, DEFAULTS, line_up=True)
+    assert [run.task for run in every] == ["link", "transductive", "inductive"]
     assert read(True, tasks="inductive").label == "apidocs-inductive"
     with pytest.raises(ValueError, match="Did you mean 'inductive'"):
         read(True, tasks="link,inductiv")

@@ -52,6 +52,7 @@ class Cascade(Network):
 
 
 class CascadeMethod(LinkMethod):
+    space: ClassVar[Space] = {"learning_rate": [2e-5, 1e-4, 5e-4]}
     weighted_pooling: ClassVar[bool] = False
 
     def network(self, encoder: TextEncoder, graph: Data) -> Network:

@@ -126,7 +126,7 @@ class BERT(LinkMethod):
     """One-tower BERT (Devlin et al., 2019). Every candidate of every query costs one pass."""
 
     fitted: ClassVar[type[FittedModel]] = OneTowerModel
-    space: ClassVar[Space] = {"learning_rate": [2e-4, 5e-4, 1e-3]}
+    space: ClassVar[Space] = {"learning_rate": [1e-4, 5e-4, 1e-3]}
 
     neighbours: PositiveInt = 3
     """The most items that stand in for a user. No other node sees a neighbour."""

@@ -5,7 +5,6 @@ import os
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from gzip import BadGzipFile
 from io import BufferedReader
 from pathlib import Path
 
@@ -58,8 +57,8 @@ def lines_of(path: PathLike, *, needs_last_break: bool = False) -> Iterator[Iter
     ):
         try:
             yield lines()
-        except (EOFError, BadGzipFile, zlib.error) as error:
-            cause = f"the compressed file is cut short or damaged ({error})"
+        except (EOFError, OSError, zlib.error) as error:
+            cause = f"the file is cut short or damaged ({error})"
             raise ValueError(f"{path}, line {number + 1}: {cause}.") from None
         except ValueError as error:
             raise ValueError(f"{path}, line {max(1, number)}: {_cause(error)}.") from None

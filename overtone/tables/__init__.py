@@ -2,10 +2,10 @@
 
 from overtone.tables.costs import cost_table
 from overtone.tables.graphs import graph_table
+from overtone.tables.improvement import improvement_table
 from overtone.tables.scores import (
     Published,
     findings,
-    improvement_table,
     overview_table,
     score_table,
 )

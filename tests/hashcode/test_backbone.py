@@ -7,11 +7,12 @@ from torch.nn.functional import normalize
 from torch_geometric.data import Data
 from transformers import AutoModel, AutoTokenizer
 
+import overtone as ot
 from benchmarks.graphformers import PlainObjective
 from benchmarks.plain_graphformers import PlainGraphFormers
 from hashcode_lib import GraphFormers, HashCode, corpus
 from hashcode_lib.neighbours import NeighbourSampler
-from overtone.graph import adjacency, distinct_edges
+from overtone.graph import adjacency, distinct_edges, with_nodes
 
 FAMILIES = ["bert", "roberta", "distilbert", "xlm-roberta", "camembert"]
 large = pytest.mark.skipif(not os.environ.get("CI"), reason="a large download; set CI=true")
@@ -51,6 +52,16 @@ def test_pretrained_encoders_match_and_train(hub, graph, name):
     assert_equals_hugging_face(hub(name), texts, "mean")
     model = HashCode.preset("smoke", encoder=name).fit(graph)
     assert model.embed(graph).isfinite().all()
+
+
+@large
+def test_the_paper_preset_trains_and_is_scored_with_bert_base(hub, graph):
+    method = HashCode.preset("paper", steps=2)
+    hub(method.encoder)
+    small = with_nodes(graph, (torch.arange(160) % 8 == 0) & (torch.arange(160) < 100))
+    (row,) = ot.compare([method], small, floors=False, store=False).itertuples()
+    assert row.steps == 2
+    assert 0 < row.MRR <= 1
 
 
 def scrambled(method, graph, device):

@@ -205,7 +205,7 @@ def test_a_heterformer_user_learns_nothing_of_a_held_out_pair(tiny, shop, monkey
     ot.compare([Watched()], shop, device="cpu")
     others = split.validation[:, :10], torch.stack([split.test[0], split.test[1].roll(1)])
     monkeypatch.setattr(
-        "overtone.evaluation.tasks.split_links", lambda _: LinkSplit(split.train, *others)
+        "overtone.evaluation.tasks.link.split_links", lambda _: LinkSplit(split.train, *others)
     )
     ot.compare([Watched()], shop, device="cpu")
     assert seen[0][0]["user_vectors.weight"].any()

@@ -50,7 +50,7 @@ def test_altering_test_edges_or_labels_changes_no_trained_weight(tiny, graph, mo
     relabelled.y = graph.y.flip(0)
     ot.compare([Watched()], relabelled, device="cpu")
     altered = LinkSplit(split.train, split.validation, torch.randint(160, (2, 70)))
-    monkeypatch.setattr("overtone.evaluation.tasks.split_links", lambda _: altered)
+    monkeypatch.setattr("overtone.evaluation.tasks.link.split_links", lambda _: altered)
     ot.compare([Watched()], graph, device="cpu")
     assert same_weights(models[0], models[1])
     assert same_weights(models[0], models[2])

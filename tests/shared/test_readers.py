@@ -155,7 +155,7 @@ def test_a_file_cut_inside_any_line_names_that_line(read, name):
             line = whole[: end - 1].count(b"\n") + 1
             with pytest.raises(ValueError, match=rf"{name}, line {line}: "):
                 read(name, whole[:end])
-    with pytest.raises(ValueError, match=r"line \d+: the compressed file is cut short"):
+    with pytest.raises(ValueError, match=r"line \d+: the file is cut short or damaged"):
         read(name, gzip.compress(whole)[:-12], ".gz")
 
 

@@ -8,7 +8,7 @@ import pytest
 import overtone as ot
 from overtone import tables
 from overtone.evaluation import statistics
-from overtone.evaluation.tasks import Ranks
+from overtone.evaluation.tasks.link import Ranks
 
 
 def results_of(hits):

@@ -1,0 +1,40 @@
+"""How the rows of `summarise` read in a table."""
+
+from typing import Any
+
+import pandas as pd
+
+
+def label(row: Any) -> str:
+    return f"{row.method} (floor)" if row.role == "floor" else str(row.method)
+
+
+def title(metric: str) -> str:
+    return "Accuracy (%)" if metric == "Accuracy" else metric
+
+
+def number(row: Any, field: str, *, digits: int = 3) -> str:
+    """As the papers print them: accuracy in percent, and link metrics as fractions."""
+    value, sign = getattr(row, field), "+" if field.startswith("difference") else ""
+    if pd.isna(value):
+        return ""
+    return f"{100 * value:{sign}z.1f}" if row.metric == "Accuracy" else f"{value:{sign}z.{digits}f}"
+
+
+def with_interval(row: Any, middle: str, low: str, high: str) -> str:
+    return f"{number(row, middle)} [{number(row, low)}, {number(row, high)}]"
+
+
+def headline_rows(summary: pd.DataFrame) -> pd.DataFrame:
+    return summary.drop_duplicates("method")
+
+
+def sample_notes(summary: pd.DataFrame) -> list[str]:
+    if "test_edges" not in summary:
+        return []
+    rows = headline_rows(summary[summary["test_edges"] < summary["test_edges"].max()])
+    return [
+        f"{row.method} scores each pair on its own, so it ranks a random {row.test_edges:,} of the "
+        "test edges, and is compared on those."
+        for row in rows.itertuples()
+    ]
