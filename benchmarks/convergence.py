@@ -32,7 +32,8 @@ def long_run(method: GraphFormers, split: LinkSplit, seed: int, minutes: float) 
     """Every validation's step and time. The best so far also get test ranks, off the clock."""
     model, edges = method.replace(steps=0).fit(split.train, seed=seed), distinct_edges(split.train)
     corpus = model.read(split.train, for_training=True)
-    found, seconds = [], 0.0
+    found: list[Round] = []
+    seconds = 0.0
     with model.hardware.seeded(seed):
         objective = method.objective(corpus, adjacency(edges, split.train.num_nodes), seed)
         trainer = Trainer(objective, edges, method, model.hardware, seed)

@@ -10,7 +10,7 @@ from torch_geometric.data import Data
 from hashcode_lib.network import Network
 from overtone.graph import node_texts, user_mask
 from overtone.progress import progress_bar
-from overtone.text.tokens import CHUNK_TOKENS, Tokens, chunks_by_length
+from overtone.text.tokens import CHUNK_TOKENS, Tokens, chunks_by_length, distinct_texts
 
 TRUNK_CACHE_BYTES = 2 * 2**30
 # An inductive run reads two graphs: the one without its test nodes, and the whole.
@@ -30,10 +30,8 @@ class Corpus:
         self.network, self.texts = network, node_texts(graph)
         self.users = user_mask(graph)
         self.node_id = graph.node_id if "node_id" in graph else None
-        # Users, and many products, repeat a text. Each distinct one is read once.
-        number: dict[str, int] = {}
-        self.text_of = np.array([number.setdefault(text, len(number)) for text in self.texts])
-        self._distinct = network.encoder.tokenize(list(number))
+        distinct, self.text_of = distinct_texts(self.texts)
+        self._distinct = network.encoder.tokenize(distinct)
         self.lengths = self._distinct.lengths[self.text_of]
         self.device = network.encoder.device
         self._cache: Tensor | None = None
@@ -94,16 +92,16 @@ class Corpus:
 
 
 class StateTable:
-    """Each node's text-only states at `depth` + 1 levels, encoded when first asked for.
+    """Each distinct text's states at `depth` + 1 levels, encoded when first asked for.
 
     Rows carry no gradient and go stale as the weights move, until `clear`.
     """
 
     def __init__(self, corpus: Corpus, depth: int) -> None:
         self.corpus, self.depth = corpus, depth
-        shape = (len(corpus.texts), depth + 1, corpus.network.encoder.dim)
+        shape = (int(corpus.text_of.max()) + 1, depth + 1, corpus.network.encoder.dim)
         self._states = torch.empty(shape, device=corpus.device)
-        self._filled = np.zeros(len(corpus.texts), bool)
+        self._filled = np.zeros(len(self._states), bool)
         # A GPU reads a small graph in a few passes, which beats one small pass at every step.
         is_small = corpus.lengths.sum() <= 8 * CHUNK_TOKENS["cuda"]
         self._fill_at_once = corpus.device.type == "cuda" and is_small
@@ -112,8 +110,10 @@ class StateTable:
         self._filled[:] = False
 
     def fill(self, nodes: np.ndarray) -> None:
-        """Encode those of the distinct `nodes` that are missing, without dropout."""
-        missing = nodes[~self._filled[nodes]]
+        """Encode those texts of `nodes` that are missing, without dropout."""
+        text_of = self.corpus.text_of
+        texts, first = np.unique(text_of[nodes], return_index=True)
+        missing = nodes[first[~self._filled[texts]]]
         if not len(missing):
             return
         network = self.corpus.network
@@ -121,17 +121,19 @@ class StateTable:
         network.eval()
         with torch.no_grad():
             for chunk in self.corpus.chunks(missing):
-                self._states[chunk] = network.read_alone(*self.corpus.trunk(chunk), self.depth)
+                states = network.read_alone(*self.corpus.trunk(chunk), self.depth)
+                self._states[text_of[chunk]] = states
         # Autocast would hand the gradient-free bf16 weights cast above to the training step.
         torch.clear_autocast_cache()
         network.train(was_training)
-        self._filled[missing] = True
+        self._filled[texts] = True
 
     def read(self, nodes: np.ndarray) -> Tensor:
-        """[nodes, depth + 1, dim] for distinct `nodes`."""
-        if not self._filled[nodes].all():
-            self.fill(np.arange(len(self._filled)) if self._fill_at_once else nodes)
-        return self._states.index_select(0, torch.as_tensor(nodes, device=self.corpus.device))
+        """[nodes, depth + 1, dim]"""
+        texts = self.corpus.text_of[nodes]
+        if not self._filled[texts].all():
+            self.fill(np.arange(len(self.corpus.texts)) if self._fill_at_once else nodes)
+        return self._states.index_select(0, torch.as_tensor(texts, device=self.corpus.device))
 
 
 class FreshStates:

@@ -98,10 +98,8 @@ class Bench:
     def measure(self, work: str, count: int, repeats: int) -> tuple[float, int, int]:
         """Seconds, the bytes held between batches, and the most that one batch adds to them."""
         graph, hardware = star_pairs(self.words, count), self.model.hardware
-        method, links = (
-            self.method.replace(neighbours=count),
-            adjacency(distinct_edges(graph), graph.num_nodes),
-        )
+        method = self.method.replace(neighbours=count)
+        links = adjacency(distinct_edges(graph), graph.num_nodes)
         corpus, centres = Corpus(self.model.network, graph, cached=False), np.arange(CENTRES)
         objective = method.objective(corpus, links, 0)
         trainer = Trainer(objective, torch.tensor(centres).view(2, -1), method, hardware, 0)
@@ -111,7 +109,7 @@ class Bench:
                 embed_nodes(corpus, objective.sampler, centres)
 
         def train() -> None:
-            objective.states.clear()
+            objective.states = type(objective.states)(corpus, objective.states.depth)
             if isinstance(objective, HashCodeObjective):
                 objective.subgraphs = SubgraphSampler(links, objective.subgraphs.size)
             trainer.step()

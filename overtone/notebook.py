@@ -79,12 +79,7 @@ def read_parameters(
     say(f"{name} of {paper.NAME} on {', '.join(graphs)}, preset {preset}, on {hardware}")
 
     tasks = _names(given.get("tasks", "all")) if line_up else [paper.TASK]
-    studies = [
-        (dataset, task) for dataset in graphs for task in _tasks(paper, graphs[dataset], tasks)
-    ]
-    offered = {task for graph in graphs.values() for task in paper.tasks(graph)}
-    for task in set(tasks) - {"all"} - offered:
-        raise unknown_name(f"task for {paper.NAME} on {', '.join(graphs)}:", task, offered)
+    studies = _studies(paper, graphs, tasks)
 
     plain = [paper.start(dataset, preset, {}) for dataset in graphs]
     overrides = {k: v for k, v in settings.items() if any(m.replace(**{k: v}) != m for m in plain)}
@@ -107,8 +102,15 @@ def read_parameters(
     ]
 
 
-def _tasks(paper: Paper, graph: Data, wanted: list[str]) -> list[str]:
-    return [task for task in paper.tasks(graph) if wanted == ["all"] or task in wanted]
+def _studies(paper: Paper, graphs: Mapping[str, Data], tasks: list[str]) -> list[tuple[str, str]]:
+    """Each data set with those of `tasks` that it allows."""
+    possible = [(name, task) for name, graph in graphs.items() for task in paper.tasks(graph)]
+    if tasks == ["all"]:
+        return possible
+    offered = {task for _, task in possible}
+    if unknown := [task for task in tasks if task not in offered]:
+        raise unknown_name(f"task for {paper.NAME} on {', '.join(graphs)}:", unknown[0], offered)
+    return [(name, task) for name, task in possible if task in tasks]
 
 
 def _check_names(

@@ -66,10 +66,9 @@ class PairNetwork(Cascade):
             hidden = packing.run(layer, hidden)
         side_of = _tensor(np.repeat(np.arange(sides.size), sides.ravel()), corpus)
         sums = hidden.new_zeros(sides.size, hidden.shape[2])
-        queries, keys = (
-            sums.index_add_(0, side_of, packing.unpack(hidden)).view(-1, 2, sums.shape[1]).unbind(1)
-        )
-        return cosine_similarity(queries, keys) + (packing.pool(hidden, "cls") * self.head).mean(1)
+        sums.index_add_(0, side_of, packing.unpack(hidden))
+        similarity = cosine_similarity(sums[0::2], sums[1::2])
+        return similarity + (packing.pool(hidden, "cls") * self.head).mean(dim=1)
 
     def parts(
         self, corpus: Corpus, pairs: np.ndarray, context: np.ndarray
@@ -154,13 +153,13 @@ class BERT(LinkMethod):
 
 @torch.no_grad()
 def score_all(corpus: Corpus, sampler: NeighbourSampler, pairs: Tensor) -> Tensor:
-    network, ends, scores = (
-        cast(PairNetwork, corpus.network),
-        pairs.numpy().T,
-        torch.empty(pairs.shape[1]),
-    )
-    if not len(ends):
-        return scores
+    """Pairs that read alike are scored once, so that they tie exactly."""
+    if not pairs.numel():
+        return torch.empty(0)
+    network, ends = cast(PairNetwork, corpus.network), pairs.numpy().T
+    alike = np.where(corpus.users[ends], -1 - ends, corpus.text_of[ends])
+    _, first, copies = np.unique(alike, axis=0, return_index=True, return_inverse=True)
+    ends, scores = ends[first], torch.empty(len(first))
     context = sampler.fixed(ends.ravel())
     context = context.reshape(*ends.shape, context.shape[1])
     lengths = network.parts(corpus, ends, context)[1].sum(axis=(1, 2))
@@ -168,7 +167,7 @@ def score_all(corpus: Corpus, sampler: NeighbourSampler, pairs: Tensor) -> Tenso
         for chunk in chunks_by_length(lengths, corpus.device):
             scores[chunk] = network.score(corpus, ends[chunk], context[chunk]).float().cpu()
             bar.update(len(chunk))
-    return scores
+    return scores[copies]
 
 
 def _tensor(array: np.ndarray, corpus: Corpus) -> Tensor:

@@ -14,7 +14,7 @@ from overtone.method import Method
 from overtone.progress import progress_bar
 from overtone.text.packing import Packing, Pooling
 from overtone.text.pretrained import encoder_revision, load_pretrained
-from overtone.text.tokens import Tokens, chunks_by_length, positions
+from overtone.text.tokens import Tokens, chunks_by_length, distinct_texts, positions
 
 
 class TextMethod(Method):
@@ -91,6 +91,7 @@ class TextEncoder(nn.Module):
     @torch.no_grad()
     def encode(self, texts: Sequence[str]) -> Tensor:
         """One pooled vector per text, as a CPU tensor [texts, dim]."""
+        texts, places = distinct_texts(texts)
         tokens = self.tokenize(texts)
         vectors = torch.empty(len(texts), self.dim)
         with progress_bar("encoding", len(texts), "text") as bar:
@@ -98,4 +99,4 @@ class TextEncoder(nn.Module):
                 hidden, packing = self(tokens.take(chunk))
                 vectors[chunk] = packing.pool(hidden, self.pooling).float().cpu()
                 bar.update(len(chunk))
-        return vectors
+        return vectors[places]

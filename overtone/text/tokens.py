@@ -46,6 +46,16 @@ class Tokens:
         return Tokens(self.ids[self.locate(texts)], self.lengths[texts])
 
 
+def distinct_texts(texts: Sequence[str]) -> tuple[list[str], np.ndarray]:
+    """Each text once, and every text's place in that list.
+
+    Users and many products repeat a text. Reading it once also makes its copies tie exactly.
+    """
+    number: dict[str, int] = {}
+    places = np.array([number.setdefault(text, len(number)) for text in texts])
+    return list(number), places
+
+
 def chunks_by_length(lengths: np.ndarray, device: torch.device) -> list[np.ndarray]:
     """Indices into `lengths`, in groups of like length that each fill one forward pass."""
     if not len(lengths):

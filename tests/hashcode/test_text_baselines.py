@@ -244,3 +244,15 @@ def test_a_user_is_set_against_items_only_and_never_sees_its_target(tiny, shop):
     assert len(asking)
     assert ((asking >= 160) != (offered >= 160)).all()
     assert not (batch.context == pairs[::-1].reshape(-1, 1)).any()
+
+
+def test_copies_of_a_text_tie_exactly_in_bf16(tiny, graph):
+    graph.text = graph.text[:40] * 4
+    settings = tiny | {"steps": 0, "precision": "bf16"}
+    pairs = torch.stack([torch.zeros(160).long(), torch.arange(160)])
+    for output in (
+        lib.TwinBERT(**settings).fit(graph).embed(graph),
+        lib.BERT(**settings).fit(graph).score_pairs(graph, pairs),
+        ot.FrozenText(encoder=tiny["encoder"], precision="bf16").fit(graph).embed(graph),
+    ):
+        assert torch.equal(output[:40], output[120:])
