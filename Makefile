@@ -13,7 +13,7 @@ test: $(INSTALLED)
 	$(BIN)/ruff format --check
 	$(BIN)/lint-imports
 	$(BIN)/mypy
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses logical --maxprocesses 4
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses logical --dist worksteal --maxprocesses 4
 
 lab: $(INSTALLED)
 	$(BIN)/jupyter lab notebooks/quickstart.ipynb --ServerApp.root_dir=. $(LAB_OPTIONS)

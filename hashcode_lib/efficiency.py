@@ -78,7 +78,7 @@ def findings(costs: pd.DataFrame) -> str:
     *others, base = names = list(training["method"].unique())
     few, many = times.index[[0, -1]]
     growth, ratio = times.loc[many] / times.loc[few], times.div(times[base], axis=0)
-    lines = [f"From {few} to {many} neighbours, {n}'s step takes {growth[n]:.1f}x." for n in names]
+    lines = [f"{n} takes {growth[n]:.1f}x as long at {many} neighbours as at {few}." for n in names]
     lines += [
         f"{name} takes {ratio.loc[few, name]:.2f}x the time of {base} at {few} neighbours, and "
         f"{ratio.loc[many, name]:.2f}x at {many}."

@@ -1,5 +1,6 @@
 """The wall-clock time and the memory of work that may run on a GPU."""
 
+import os
 import time
 from collections.abc import Callable
 from itertools import accumulate
@@ -7,6 +8,9 @@ from itertools import accumulate
 import psutil
 import torch
 from torch.autograd.profiler import profile
+
+# The profiler would announce each start and stop.
+os.environ.setdefault("KINETO_LOG_LEVEL", "6")
 
 
 def seconds(work: Callable[[], object], device: torch.device) -> float:

@@ -82,6 +82,7 @@ def read_parameters(
     studies = _studies(paper, graphs, tasks)
 
     plain = [paper.start(dataset, preset, {}) for dataset in graphs]
+    plain.append(paper.METHOD())  # So that a folder's name outlasts a new search of the preset.
     overrides = {k: v for k, v in settings.items() if any(m.replace(**{k: v}) != m for m in plain)}
     overrides = settings if line_up else overrides  # Baselines have defaults of their own.
     for key, value, is_default in [

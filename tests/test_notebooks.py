@@ -59,10 +59,11 @@ def test_the_ablation_runs_and_then_reruns_from_the_store(papermill, workspace, 
     pd.testing.assert_frame_equal(pd.read_csv(folder / "table.csv"), table)
 
 
-def test_the_quickstart_runs_on_dblp(papermill, workspace, mirror):
-    done = papermill("quickstart", dataset="dblp", preset="smoke")
+def test_the_quickstart_runs_on_dblp(papermill, workspace, mirror, encoder):
+    done = papermill("quickstart", dataset="dblp", preset="smoke", encoder=encoder)
     assert done.returncode == 0, done.stderr
-    table = pd.read_csv(workspace / "reports" / "quickstart-dblp-smoke" / "table.csv")
+    (folder,) = (workspace / "reports").glob("quickstart-dblp-smoke-*")
+    table = pd.read_csv(folder / "table.csv")
     assert (table["test_edges"] == 5287).all()
 
 
