@@ -15,6 +15,7 @@ dependencies:
   - pandas>=2.2
   - pooch>=1.8
   - psutil>=5.9
+  - pyarrow>=18
   - pydantic>=2.10
   - pytorch>=2.11
   - pytorch_geometric>=2.7
@@ -26,10 +27,13 @@ dependencies:
   - tqdm>=4.66
   - transformers>=5.17
   - typing_extensions>=4.12
+  - anywidget>=0.9
   - ipykernel>=6.29
+  - ipywidgets>=8.1
   - jupyterlab>=4.4
   - papermill>=2.6
   - plotly>=6.0
+  - umap-learn>=0.5.9
   - pip
   - pip:
       - --editable .

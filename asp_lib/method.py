@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import torch
@@ -16,9 +17,11 @@ from overtone.device import DeviceLike, Hardware
 from overtone.floors import RawFeatures
 from overtone.graph import distinct_edges
 from overtone.infonce import Form
-from overtone.method import Method, Training
+from overtone.method import Interrupted, Method, Training, Watch
 from overtone.progress import say
+from overtone.saved import Saved, read_model, write_model
 from overtone.text.encoder import TextMethod
+from overtone.text.pretrained import load_pretrained
 
 FLOOR_HOPS = 3
 
@@ -34,19 +37,47 @@ class NetworkMethod(TrainingSettings):
     def network(self, inputs: Inputs) -> Network:
         raise NotImplementedError
 
-    def fit(self, graph: Data, *, seed: int = 0, device: DeviceLike = None) -> "FeatureModel":
-        """Train on the graph's features and edges. Labels are never read."""
-        return self._fit(graph, seed, device, self.network)
+    def blank(self, inputs: Inputs, shape: dict[str, Any]) -> Network:
+        """A network for saved weights to go into, from what `Network.shape` gave."""
+        return self.network(inputs)
+
+    @classmethod
+    def load(cls, folder: str | Path, *, device: DeviceLike = None) -> "FeatureModel":
+        """The model that `save` wrote to `folder`. It needs no network, and works on any device."""
+        saved = read_model(folder, cls)
+        hardware = Hardware.choose(device, saved.method.precision)
+        one_node = Inputs(torch.zeros(1, saved.shape["features"]), torch.empty(2, 0).long())
+        with hardware.seeded(0):  # The caller's random state stays as it was.
+            network = saved.method.blank(one_node, saved.shape).to(hardware.device)
+        network.load_state_dict(saved.weights)
+        one_node.dense.fill_(torch.nan)  # So that it equals no graph.
+        reads_text = saved.shape["reads_text"]
+        return FeatureModel(saved.method, network, one_node, hardware, saved.training, reads_text)
+
+    def fit(
+        self, graph: Data, *, seed: int = 0, device: DeviceLike = None, watch: Watch | None = None
+    ) -> "FeatureModel":
+        """Train on the graph's features and edges, without labels. `watch` sees each epoch."""
+        return self._fit(graph, seed, device, watch, self.network)
 
     def _fit(
-        self, graph: Data, seed: int, device: DeviceLike, build: Callable[[Inputs], Network]
+        self,
+        graph: Data,
+        seed: int,
+        device: DeviceLike,
+        watch: Watch | None,
+        build: Callable[[Inputs], Network],
     ) -> "FeatureModel":
         hardware = Hardware.choose(device, self.precision)
         inputs = self.read(graph, hardware.device)
         say(f"{type(self).__name__} on {hardware}", again=False)
         with hardware.seeded(seed):
             network = build(inputs).to(hardware.device)
-            return FeatureModel(self, network, inputs, hardware, train(network, inputs, hardware))
+            training = train(network, inputs, hardware, watch)
+        model = FeatureModel(self, network, inputs, hardware, training, "x" not in graph)
+        if training.interrupted:
+            raise Interrupted(model)
+        return model
 
     def read(self, graph: Data, device: torch.device) -> Inputs:
         return Inputs(self.features(graph, device), distinct_edges(graph))
@@ -79,8 +110,8 @@ class FeatureModel:
     inputs: Inputs  # The training graph, whose views `embed` need not build again.
     hardware: Hardware
     training: Training
+    reads_text: bool
 
-    @torch.no_grad()
     def embed(self, graph: Data) -> Tensor:
         """Unit vectors [nodes, dim], or a supervised model's logits, for any graph like its own."""
         inputs, own = self.method.read(graph, self.hardware.device), self.inputs
@@ -90,8 +121,18 @@ class FeatureModel:
                 f"{inputs.num_features}."
             )
         is_own = inputs.dense.equal(own.dense) and inputs.edges.equal(own.edges)
-        z = self.network.eval()(own if is_own else inputs).cpu()
+        z = self.network.embed(own if is_own else inputs)
         return z if self.method.supervised else normalize(z)
+
+    def save(self, folder: str | Path) -> Path:
+        """Write the model, with any text encoder, to a folder that its method's `load` reads."""
+        shape = {"features": self.inputs.num_features, "reads_text": self.reads_text}
+        network = self.network
+        saved = Saved(
+            network.settings, network.state_dict(), shape | network.shape(), self.training
+        )
+        encoder = load_pretrained(self.method.encoder) if self.reads_text else ()
+        return write_model(folder, saved, *encoder)
 
     def __repr__(self) -> str:
         return f"<{self.method!r}, {self.training.steps} epochs on {self.hardware}>"

@@ -62,9 +62,13 @@ def start(
     return per_split(method(**kept | fixed) for kept in _kept(method, dataset).chosen)
 
 
+def entries(run: Experiment) -> dict[str, Any]:
+    return {name: _entry(method, run) for name, method in run.selected(METHODS).items()}
+
+
 def comparison(run: Experiment) -> pd.DataFrame:
     """Tables 2 and 3. The row ASP is, in each split, the variant that validation prefers."""
-    line_up = {name: _entry(method, run) for name, method in run.selected(METHODS).items()}
+    line_up = entries(run)
     has_variants = (
         "metric" not in run.settings and "jaccard" in ASP().space_for(run.graph)["metric"]
     )

@@ -1,17 +1,19 @@
 """The one training loop, for ASP and every baseline."""
 
 import math
+from collections.abc import Iterator
 from typing import Annotated, Any, ClassVar, Generic, TypeVar
 
 import torch
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 from torch import Tensor, nn
+from torch.nn.functional import normalize
 
 from asp_lib.inputs import Inputs
 from overtone.device import Hardware
 from overtone.features import FeatureMethod
 from overtone.infonce import RivalSums
-from overtone.method import Training
+from overtone.method import Moment, Training, Watch
 from overtone.progress import progress_bar, say
 
 Rate = Annotated[float, Field(ge=0, lt=1)]
@@ -49,6 +51,14 @@ class Network(nn.Module, Generic[S]):
         """One epoch's "loss", and any parts of it that are worth recording."""
         raise NotImplementedError
 
+    @torch.no_grad()
+    def embed(self, inputs: Inputs) -> Tensor:
+        return self.eval()(inputs).cpu()
+
+    def shape(self) -> dict[str, Any]:
+        """What the network took from its training graph, other than weights and their width."""
+        return {}
+
     def backpropagate(self, inputs: Inputs, hardware: Hardware) -> dict[str, Tensor]:
         with hardware.autocast():
             losses = self.losses(inputs)
@@ -67,40 +77,56 @@ class Network(nn.Module, Generic[S]):
         optimiser.step()
 
 
-def train(network: Network, inputs: Inputs, hardware: Hardware) -> Training:
+def train(
+    network: Network, inputs: Inputs, hardware: Hardware, watch: Watch | None = None
+) -> Training:
     """Train until the validation accuracy, or without labels the loss, stops improving."""
     settings, name = network.settings, type(network.settings).__name__
-    optimiser = network.optimiser()
     history: list[dict[str, float]] = []
-    best, kept = 0, {}
-    with progress_bar(name, settings.epochs, "epoch") as bar:
-        for epoch in range(settings.epochs):
-            optimiser.zero_grad()
-            history.append({"step": epoch} | _measure(network, inputs, hardware))
+    best, kept, interrupted = 0, {}, False
+    try:
+        for epoch, row in enumerate(_epochs(network, inputs, hardware, watch)):
+            history.append(row)
             if settings.patience is not None:
-                if epoch == 0 or _is_better(history[epoch], history[best]):
+                if epoch == 0 or _is_better(row, history[best]):
                     best, kept = epoch, {k: v.clone() for k, v in network.state_dict().items()}
                 elif epoch - best >= settings.patience:
                     break
-            network.step(optimiser, epoch)
-            bar.update()
+    except KeyboardInterrupt:
+        interrupted = True
     if not kept:
-        return Training(len(history), history=history)
+        return Training(len(history), history=history, interrupted=interrupted)
     network.load_state_dict(kept)
-    still_improving = len(history) - 1 - best < settings.patience
+    still_improving = not interrupted and len(history) - 1 - best < settings.patience
     if still_improving:
         say(f"{name} was still improving at its cap of {settings.epochs} epochs.")
-    return Training(len(history), still_improving, history[best].get("validation"), history)
+    validation = history[best].get("validation")
+    return Training(len(history), still_improving, validation, history, interrupted)
 
 
-def _measure(network: Network, inputs: Inputs, hardware: Hardware) -> dict[str, float]:
+def _epochs(
+    network: Network, inputs: Inputs, hardware: Hardware, watch: Watch | None
+) -> Iterator[dict[str, float]]:
+    """Each epoch's losses, yielded while the weights that gave them are still in place."""
+    optimiser, cap = network.optimiser(), network.settings.epochs
+    with progress_bar(type(network.settings).__name__, cap, "epoch") as bar:
+        for epoch in range(cap):
+            optimiser.zero_grad()
+            losses = _losses(network, inputs, hardware)
+            form = {} if network.rivals is None else {"infonce": int(network.rivals.stage)}
+            yield {"step": epoch} | losses | form | network.validate(inputs)
+            if watch:
+                watch(Moment(epoch, cap, epoch, losses, lambda _: normalize(network.embed(inputs))))
+            network.step(optimiser, epoch)
+            bar.update()
+
+
+def _losses(network: Network, inputs: Inputs, hardware: Hardware) -> dict[str, float]:
     losses = network.train().backpropagate(inputs, hardware)
     row = dict(zip(losses, torch.stack([*losses.values()]).tolist(), strict=True))
     if not math.isfinite(row["loss"]):
         raise FloatingPointError(f"The loss became {row['loss']}. Lower learning_rate.")
-    if network.rivals is not None:
-        row["infonce"] = int(network.rivals.stage)
-    return row | network.validate(inputs)
+    return row
 
 
 def _is_better(row: dict[str, float], best: dict[str, float]) -> bool:

@@ -8,7 +8,7 @@ from typing import Annotated
 import numpy as np
 import pandas as pd
 import torch
-from pydantic import BaseModel, BeforeValidator, Field, PositiveInt
+from pydantic import BeforeValidator, Field, PositiveInt
 from torch_geometric.data import Data
 
 from hashcode_lib.corpus import Corpus
@@ -20,13 +20,14 @@ from hashcode_lib.views import HashCodeObjective
 from overtone.costs import available_bytes, peak_bytes, seconds
 from overtone.device import DeviceLike
 from overtone.graph import adjacency, distinct_edges, text_graph
+from overtone.options import Options
 from overtone.progress import Countdown
 
 CENTRES, TOKENS = 32, 16
 WORK = ("encoding", "training")
 
 
-class Sizes(BaseModel, frozen=True):
+class Sizes(Options):
     neighbours: Annotated[
         tuple[PositiveInt, ...],
         BeforeValidator(lambda counts: [counts] if isinstance(counts, int) else counts),

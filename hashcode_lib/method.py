@@ -19,8 +19,9 @@ from overtone.device import DeviceLike, Hardware
 from overtone.evaluation.links import directed, hold_out
 from overtone.floors import FrozenText
 from overtone.graph import adjacency, checked_edges, distinct_edges, node_texts, user_mask, without
-from overtone.method import Method, Space
+from overtone.method import Interrupted, Method, Space, Watch
 from overtone.progress import say
+from overtone.saved import read_model
 from overtone.text.encoder import TextEncoder, TextMethod
 
 FLOOR_HOPS = 3
@@ -63,11 +64,12 @@ class LinkMethod(BackboneSettings):
         seed: int = 0,
         validation: Tensor | None = None,
         device: DeviceLike = None,
+        watch: Watch | None = None,
     ) -> Any:
         """Train on the graph's text and edges. Labels are never read.
 
         `validation` [2, edges] decides when to stop, and is kept out of training even if the
-        graph holds it. Without it, 5% of the graph's edges serve.
+        graph holds it. Without it, 5% of the graph's edges serve. `watch` is called at each step.
         """
         num_nodes, edges = len(node_texts(graph)), distinct_edges(graph)
         hardware = Hardware.choose(device, self.precision)
@@ -79,9 +81,27 @@ class LinkMethod(BackboneSettings):
                 edges, validation = _split_off(edges, validation, num_nodes)
                 corpus = model.read(graph, for_training=True)
                 objective = self.objective(corpus, adjacency(edges, num_nodes), seed)
-                trainer = Trainer(objective, edges, self, hardware, seed)
+                trainer = Trainer(objective, edges, self, hardware, seed, watch)
                 model.training = train(trainer, directed(validation, user_mask(graph)))
+        if model.training.interrupted:
+            raise Interrupted(model)
         return model
+
+    @classmethod
+    def load(cls, folder: str | Path, *, device: DeviceLike = None) -> Any:
+        """The model that `save` wrote to `folder`. It needs no network, and works on any device."""
+        saved = read_model(folder, cls)
+        hardware = Hardware.choose(device, saved.method.precision)
+        with hardware.seeded(0):  # The caller's random state stays as it was.
+            network = saved.method.blank(TextEncoder(saved.method, hardware.device), saved.shape)
+        network.load_state_dict(network.encoder.state_dict(prefix="encoder.") | saved.weights)
+        model = cls.fitted(saved.method, network.to(hardware.device).eval(), hardware)
+        model.training = saved.training
+        return model
+
+    def blank(self, encoder: TextEncoder, shape: dict[str, Any]) -> Network:
+        """A network for saved weights to go into, from what `Network.shape` gave."""
+        return self.network(encoder, Data())
 
     def network(self, encoder: TextEncoder, graph: Data) -> Network:
         raise NotImplementedError

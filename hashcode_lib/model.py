@@ -1,5 +1,7 @@
 """Fitted models on text."""
 
+from pathlib import Path
+
 import numpy as np
 from torch import Tensor
 from torch_geometric.data import Data
@@ -12,12 +14,20 @@ from hashcode_lib.settings import BackboneSettings
 from overtone.device import Hardware
 from overtone.graph import adjacency, distinct_edges
 from overtone.method import Training
+from overtone.saved import Saved, write_model
 
 
 class FittedModel:
     def __init__(self, method: BackboneSettings, network: Network, hardware: Hardware) -> None:
         self.method, self.network, self.hardware = method, network, hardware
         self.training = Training()
+
+    def save(self, folder: str | Path) -> Path:
+        """Write the model, with its encoder, to a folder that its method's `load` reads."""
+        network, encoder = self.network, self.network.encoder
+        own = {k: v for k, v in network.state_dict().items() if not k.startswith("encoder.")}
+        saved = Saved(self.method, own, network.shape(), self.training)
+        return write_model(folder, saved, encoder.model, encoder.tokenizer)
 
     def read(self, graph: Data, *, for_training: bool) -> Corpus:
         with self.hardware.autocast():

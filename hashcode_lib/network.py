@@ -4,7 +4,7 @@ The trunk reads each text alone, so its states can be computed once. A model add
 with a node's neighbours.
 """
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
@@ -47,6 +47,10 @@ class Network(nn.Module):
     def readers(self, corpus: "Corpus") -> np.ndarray | None:
         """The nodes that look at their neighbours, as a mask. None means all."""
         return None
+
+    def shape(self) -> dict[str, Any]:
+        """What the network took from its training graph, other than weights, as JSON values."""
+        return {}
 
     def trunk(self, tokens: Tokens) -> Tensor:
         """Token states [tokens, dim] after the trunk."""

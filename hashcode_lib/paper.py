@@ -66,12 +66,17 @@ def line_up(preset: str = "quick", *, dataset: str = "", **settings: Any) -> dic
     return {name: start(dataset, preset, settings, method) for name, method in METHODS.items()}
 
 
-def comparison(run: Experiment) -> pd.DataFrame:
-    """Table 2 or Table 4. A search uses validation edges, whatever the task."""
+def entries(run: Experiment) -> dict[str, Any]:
+    """A search uses validation edges, whatever the task."""
     methods = run.selected(line_up(run.preset, dataset=run.dataset, **run.settings))
     if run.trials is not None:
         methods = {name: _searched(method, run, run.trials) for name, method in methods.items()}
-    return run.compare(methods)
+    return methods
+
+
+def comparison(run: Experiment) -> pd.DataFrame:
+    """Table 2 or Table 4."""
+    return run.compare(entries(run))
 
 
 def ablation(full: HashCode) -> dict[str, GraphFormers]:

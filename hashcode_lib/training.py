@@ -8,13 +8,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from hashcode_lib.embedding import embed_nodes
 from hashcode_lib.losses import total_loss
 from hashcode_lib.objective import LinkObjective
 from hashcode_lib.settings import BackboneSettings
 from overtone.device import Hardware
 from overtone.evaluation.links import link_metrics
 from overtone.graph import adjacency
-from overtone.method import Training
+from overtone.method import Moment, Training, Watch
 from overtone.progress import progress_bar, say
 
 MOST_EPOCHS = 100
@@ -33,6 +34,7 @@ class Trainer:
         settings: BackboneSettings,
         hardware: Hardware,
         seed: int,
+        watch: Watch | None = None,
     ) -> None:
         from accelerate import Accelerator
 
@@ -44,7 +46,7 @@ class Trainer:
         network = objective.network
         fewest = 1 if network.trunk_is_frozen and not network.context_depth else FEWEST_REFRESHES
         self.refresh_every = max(1, min(settings.refresh_every, self.cap // fewest))
-        self.steps = 0
+        self.steps, self.watch = 0, watch
 
         self.weights = [weight for weight in objective.parameters() if weight.requires_grad]
         pretrained = set(network.encoder.parameters())
@@ -75,7 +77,19 @@ class Trainer:
         self.optimizer.zero_grad()
         self.schedule.step()
         self.steps += 1
-        return {name: loss.detach() for name, loss in losses.items()}
+        losses = {name: loss.detach() for name, loss in losses.items()}
+        self.report(losses)
+        return losses
+
+    def report(self, losses: dict[str, Tensor]) -> None:
+        if self.watch:
+            values = {name: float(loss) for name, loss in losses.items()}
+            self.watch(Moment(self.steps, self.cap, self.steps / self.epoch, values, self._embed))
+
+    def _embed(self, nodes: np.ndarray) -> Tensor:
+        objective = self.objective.eval()
+        with self.hardware.autocast():
+            return embed_nodes(objective.corpus, objective.sampler, nodes)
 
     def validate(self, pairs: Tensor) -> dict[str, float]:
         """Link metrics of held-out `pairs` at the present weights."""
@@ -87,20 +101,31 @@ class Trainer:
 
 
 def train(trainer: Trainer, validation: Tensor) -> Training:
-    """Train to the cap or until P@1 stops improving, and leave the best weights in place."""
-    history, best_weights = [], []
-    for scores, is_best in rounds(trainer, validation):
-        history.append(scores)
-        if is_best:
-            best, best_weights = scores, [weight.detach().clone() for weight in trainer.weights]
+    """Train to the cap or until P@1 stops improving, and leave the best weights in place.
 
+    An interrupt before the first validation leaves the latest.
+    """
+    history: list[dict[str, float]] = []
+    best: dict[str, float] = {}
+    best_weights: list[Tensor] = [*trainer.weights]
+    interrupted = False
+    try:
+        trainer.report({})
+        for scores, is_best in rounds(trainer, validation):
+            history.append(scores)
+            if is_best:
+                best, best_weights = scores, [weight.detach().clone() for weight in trainer.weights]
+    except KeyboardInterrupt:
+        interrupted = True
+
+    trainer.objective.eval()
     with torch.no_grad():
         for weight, kept in zip(trainer.weights, best_weights, strict=True):
             weight.copy_(kept)
-    still_improving = best is history[-1]
+    still_improving = not interrupted and best is history[-1]
     if still_improving:
         say(f"Stopped at the cap of {trainer.cap} steps while still improving. Raise `steps`.")
-    return Training(trainer.steps, still_improving, best["P@1"], history)
+    return Training(trainer.steps, still_improving, best.get("P@1"), history, interrupted)
 
 
 def rounds(trainer: Trainer, validation: Tensor) -> Iterator[tuple[dict[str, float], bool]]:

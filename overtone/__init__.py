@@ -1,23 +1,27 @@
 """What the paper libraries share: graphs, data sets, evaluation and the store of runs.
 
-Drawing lives in `overtone.plots`, which this module does not import.
+Drawing lives in `overtone.plots` and `overtone.widgets`, which this module does not import.
 """
 
 from overtone.comparison import compare
 from overtone.datasets import load
 from overtone.evaluation.links import split_links
 from overtone.evaluation.statistics import summarise
+from overtone.export import write_embeddings
 from overtone.floors import FrozenText, RawFeatures
-from overtone.method import Method
+from overtone.method import Interrupted, Method
+from overtone.projection import project
 from overtone.readers import read_amazon, read_aminer, read_graphformers, read_wikidata5m
 from overtone.tuning import tune
 
 __all__ = [
     "FrozenText",
+    "Interrupted",
     "Method",
     "RawFeatures",
     "compare",
     "load",
+    "project",
     "read_amazon",
     "read_aminer",
     "read_graphformers",
@@ -25,4 +29,5 @@ __all__ = [
     "split_links",
     "summarise",
     "tune",
+    "write_embeddings",
 ]

@@ -3,13 +3,17 @@
 import ast
 import hashlib
 import sys
+from collections.abc import Callable
 from functools import cache
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
+from typing import Any, TypeVar
 
 from pydantic import BaseModel
 
-# Each file's syntax when a class that needs it was first defined: what this process runs.
+Code = TypeVar("Code", bound=Callable[..., Any])
+
+# Each file's syntax when a class or function that needs it was defined: what this process runs.
 _AS_IMPORTED: dict[Path, str] = {}
 
 
@@ -17,21 +21,22 @@ class UntrackedCodeError(Exception):
     """The running code is not the code on disk, so no hash describes it."""
 
 
-def remember_code(cls: type) -> None:
-    """Note the code as it is now, so that a later edit in a live kernel is noticed."""
-    for path in _sources(cls).values():
+def remember_code(code: Code) -> Code:
+    """Note a class or function as it is now, so that a later edit in a live kernel is noticed."""
+    for path in _sources(code).values():
         _AS_IMPORTED.setdefault(path, _parse(path.read_bytes())[0])
+    return code
 
 
-def code_hash(cls: type, *more_modules: str) -> str:
-    """A hash of the modules that define `cls`, `more_modules`, and all the code they import.
+def code_hash(code: Callable[..., Any], *more_modules: str) -> str:
+    """A hash of the modules that define `code`, `more_modules`, and all the code they import.
 
     Installed third-party packages are left out.
     """
-    if "<locals>" in cls.__qualname__ or cls.__module__ not in _sources(cls):
+    if "<locals>" in code.__qualname__ or code.__module__ not in _sources(code):
         raise UntrackedCodeError("its class is not defined in an importable module")
     digest = hashlib.sha256()
-    for name, path in sorted(_sources(cls, *more_modules).items()):
+    for name, path in sorted(_sources(code, *more_modules).items()):
         syntax = _parse(path.read_bytes())[0]
         if _AS_IMPORTED.setdefault(path, syntax) != syntax:
             raise UntrackedCodeError(f"{path.name} changed after its import. Restart Python")
@@ -41,8 +46,9 @@ def code_hash(cls: type, *more_modules: str) -> str:
     return digest.hexdigest()
 
 
-def _sources(cls: type, *more_modules: str) -> dict[str, Path]:
-    defining = [base.__module__ for base in cls.__mro__ if base not in BaseModel.__mro__]
+def _sources(code: Callable[..., Any], *more_modules: str) -> dict[str, Path]:
+    bases = getattr(code, "__mro__", [code])
+    defining = [base.__module__ for base in bases if base not in BaseModel.__mro__]
     own_packages = {name.partition(".")[0] for name in defining}
     found: dict[str, Path] = {}
     pending = [*defining, *more_modules]

@@ -1,18 +1,25 @@
 """One paper on one graph, as a notebook's parameters describe it."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
 import pandas as pd
+from torch import Tensor
 from torch_geometric.data import Data
 
 from overtone.comparison import compare
 from overtone.errors import unknown_name
+from overtone.evaluation.tasks.attempt import finite_output, label_free
+from overtone.floors import FrozenText
+from overtone.graph import checked_features, distinct_edges, with_edges
 from overtone.method import Method
 from overtone.per_split import PerSplit
+from overtone.runs import Given, Runner
 from overtone.tables import Published, Table, score_table
+from overtone.text.encoder import TextMethod
 
 T = TypeVar("T")
 
@@ -33,6 +40,7 @@ class Paper(Protocol):
     def ablation(self, full: Any) -> Mapping[str, Any]: ...
     def swept(self, full: Any) -> Mapping[str, Any]: ...
     def tasks(self, graph: Data) -> list[str]: ...
+    def entries(self, run: "Experiment") -> dict[str, Any]: ...
     def comparison(self, run: "Experiment") -> pd.DataFrame: ...
     def published(self, dataset: str, task: str) -> Published: ...
     def notes(self, run: "Experiment") -> list[str]: ...
@@ -63,6 +71,11 @@ class Experiment:
     is_line_up: bool = False
     methods: list[str] | None = None  # The names to keep of a line-up. None keeps all.
     trials: int | None = None  # Search afresh with this many. None takes the kept settings.
+    options: Any = None  # The notebook's own parameters.
+
+    @cached_property
+    def runner(self) -> Runner:
+        return Runner(self.device, store=True)
 
     @property
     def method(self) -> Any:
@@ -72,6 +85,41 @@ class Experiment:
     @property
     def label(self) -> str:
         return self.dataset if self.task == self.paper.TASK else f"{self.dataset}-{self.task}"
+
+    def line_up(self, names: Sequence[str], *, tuned: bool = True) -> dict[str, Any]:
+        """The paper's methods of these names, at the data set's kept settings or at defaults."""
+        dataset = self.dataset if tuned else ""
+        return self.paper.entries(replace(self, dataset=dataset, methods=list(names)))
+
+    def single(self, names: Sequence[str] = ()) -> dict[str, Any]:
+        """The same with one setting for the whole graph. By default, the paper's own method.
+
+        Where each split has its own, the defaults serve: any split's choice has seen the others'
+        test nodes.
+        """
+        names = names or [self.paper.NAME]
+        defaults = self.line_up(names, tuned=False)
+        return {
+            name: defaults[name] if isinstance(method, PerSplit) else method
+            for name, method in self.line_up(names).items()
+        }
+
+    def embeddings(self, names: Sequence[str] = ()) -> dict[str, Tensor]:
+        """Each method's embeddings of the whole graph at the first seed, then their input."""
+        found = {name: self._embed(method) for name, method in self.single(names).items()}
+        return found | {"Raw features" if "x" in self.graph else "Frozen text": self.features()}
+
+    def features(self) -> Tensor:
+        """The graph's own features, or its text through the frozen encoder."""
+        if "x" in self.graph:
+            return checked_features(self.graph)
+        (method,) = self.single().values()
+        return self._embed(FrozenText(**method.model_dump(include=set(TextMethod.model_fields))))
+
+    def _embed(self, method: Any) -> Tensor:
+        given = Given(with_edges(self.graph, distinct_edges(self.graph)))
+        seed = 0 if method.deterministic else self.seeds[0]
+        return finite_output(self.runner.run(label_free(method), given, seed))
 
     def sensitivity(self) -> pd.DataFrame:
         """The paper's swept methods as they are, and then with one thing changed at a time.

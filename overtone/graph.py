@@ -5,6 +5,7 @@ import json
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from scipy.sparse import csr_array, issparse
 from torch import Tensor
 from torch_geometric.data import Data
@@ -40,6 +41,15 @@ def node_texts(graph: Data) -> list[str]:
     return texts
 
 
+def node_ids(graph: Data) -> list[str] | list[int]:
+    """`graph.node_id`, or else the nodes' numbers."""
+    num_nodes = count_nodes(graph)
+    ids = graph.node_id if "node_id" in graph else range(num_nodes)
+    if len(ids) != num_nodes:
+        raise ValueError(f"graph.node_id has {len(ids)} entries for {num_nodes} nodes.")
+    return ids.tolist() if hasattr(ids, "tolist") else list(ids)
+
+
 def user_mask(graph: Data) -> np.ndarray:
     """The users of a user–item graph: each `node_type` that is called "user" or has no text.
 
@@ -73,6 +83,16 @@ def checked_features(graph: Data) -> Tensor:
         node, column = (~x.isfinite()).nonzero()[0].tolist()
         raise ValueError(f"graph.x[{node}, {column}] is {x[node, column]}. Fill or drop it.")
     return x
+
+
+def checked_embeddings(z: ArrayLike | Tensor, num_nodes: int | None = None) -> Tensor:
+    """`z` as a finite float32 CPU tensor [nodes, dim]."""
+    z = (z if isinstance(z, Tensor) else torch.from_numpy(np.array(z))).detach().cpu().float()
+    if z.ndim != 2 or not z.shape[1] or num_nodes not in (None, len(z)):
+        raise ValueError(f"Expected embeddings [{num_nodes or 'nodes'}, dim], got {[*z.shape]}.")
+    if not (is_finite := z.isfinite().all(dim=1)).all():
+        raise ValueError(f"Row {int(is_finite.int().argmin())} holds NaN or infinite values.")
+    return z
 
 
 def checked_edges(edges: Tensor, num_nodes: int, name: str = "edge_index") -> Tensor:

@@ -1,9 +1,12 @@
 """A method is an immutable, validated set of settings with `fit`."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
 
+import numpy as np
 from pydantic import BaseModel, ConfigDict, model_validator
+from torch import Tensor
 from torch_geometric.data import Data
 
 from overtone.code_hash import remember_code
@@ -22,6 +25,33 @@ class Training:
     still_improving: bool = False  # The cap ended it, and not a lack of progress.
     validation: float | None = None  # The score of the weights that were kept.
     history: list[dict[str, float]] = field(default_factory=list)  # One row per validation.
+    interrupted: bool = False
+
+
+@dataclass(frozen=True)
+class Moment:
+    """A fit in progress, as `fit(graph, watch=...)` reports it at every step."""
+
+    step: int  # Updates so far.
+    cap: int
+    epoch: float
+    losses: dict[str, float]  # Unweighted.
+    # Unit vectors [all nodes, dim] at the present weights. Only the given rows need be filled.
+    embed: Callable[[np.ndarray], Tensor]
+
+
+Watch = Callable[[Moment], None]
+
+
+class Interrupted(KeyboardInterrupt):
+    """An interrupted fit. It still stops a script or a sweep, and holds the best model so far."""
+
+    def __init__(self, model: Any) -> None:
+        super().__init__(
+            f"Interrupted after {model.training.steps} steps. The best model so far is this "
+            "exception's `.model`, which in a notebook is `sys.last_value.model`."
+        )
+        self.model = model
 
 
 class Method(BaseModel):

@@ -2,13 +2,11 @@
 
 import ast
 import hashlib
-import json
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel
 from torch_geometric.data import Data
 
 from overtone.comparison import seed_list
@@ -16,6 +14,7 @@ from overtone.datasets import load
 from overtone.device import Hardware
 from overtone.errors import unknown_name
 from overtone.experiment import Experiment, Measurement, Paper
+from overtone.options import Options, decoded, names
 from overtone.progress import say
 from overtone.workspace import home
 
@@ -26,13 +25,18 @@ LINE_UP = ("methods", "tasks", "trials")
 HEADING = "# Parameters"
 
 
-def experiment(name: str, papers: Sequence[Paper], namespace: Mapping[str, Any]) -> Experiment:
+def experiment(
+    name: str,
+    papers: Sequence[Paper],
+    namespace: Mapping[str, Any],
+    options: type[Options] | None = None,
+) -> Experiment:
     """Read the parameters of notebook `name` from its `globals()`, and load its graph.
 
-    They are the names assigned in its parameters cell and by papermill: the common ones, and any
-    setting of the chosen paper's method. Any other name is an error.
+    They are the names assigned in its parameters cell and by papermill: the common ones, the
+    fields of `options`, and any setting of the chosen paper's method. Any other name is an error.
     """
-    return read_parameters(name, papers, _given(namespace))[0]
+    return read_parameters(name, papers, _given(namespace), options=options)[0]
 
 
 def line_ups(name: str, papers: Sequence[Paper], namespace: Mapping[str, Any]) -> list[Experiment]:
@@ -41,44 +45,53 @@ def line_ups(name: str, papers: Sequence[Paper], namespace: Mapping[str, Any]) -
 
 
 def measurement(
-    name: str, paper: Paper, namespace: Mapping[str, Any], sizes: type[BaseModel]
+    name: str, paper: Paper, namespace: Mapping[str, Any], sizes: type[Options]
 ) -> Measurement:
     """The same for a notebook without a data set. The fields of `sizes` are its own parameters."""
     given, own = _given(namespace), ("preset", "device", "output_dir", *sizes.model_fields)
-    settings = {key: _decoded(value) for key, value in given.items() if key not in own}
+    settings = {key: decoded(value) for key, value in given.items() if key not in own}
     _check_names(settings, own, [paper], "parameter")
     preset, device = str(given["preset"]), str(given["device"])
     plain, method = paper.METHOD.preset(preset), paper.METHOD.preset(preset, **settings)
-    chosen = sizes(**{key: _decoded(given[key]) for key in sizes.model_fields})
+    chosen = sizes(**{key: given[key] for key in sizes.model_fields})
     say(f"{name} of {paper.NAME}, preset {preset}, on {Hardware.choose(device, method.precision)}")
 
     overrides = {key: value for key, value in method if value != getattr(plain, key)}
-    for key, value in chosen.model_dump(exclude_defaults=True).items():
-        overrides[key] = "+".join(map(str, value)) if isinstance(value, tuple) else value
+    overrides |= chosen.changed()
     overrides |= {} if device == "auto" else {"device": device}
     return Measurement(method, chosen, preset, device, _folder(given, [name, preset], overrides))
 
 
 def read_parameters(
-    name: str, papers: Sequence[Paper], given: Mapping[str, Any], *, line_up: bool = False
+    name: str,
+    papers: Sequence[Paper],
+    given: Mapping[str, Any],
+    *,
+    line_up: bool = False,
+    options: type[Options] | None = None,
 ) -> list[Experiment]:
-    own = (*COMMON, *LINE_UP) if line_up else COMMON
-    settings = {key: _decoded(value) for key, value in given.items() if key not in own}
+    fields = (options or Options).model_fields
+    chosen = (options or Options)(**{key: given[key] for key in fields if key in given})
+    given = {key: value for key, value in given.items() if key not in fields}
+    own = (*COMMON, *(LINE_UP if line_up else ()), *fields)
+    settings = {key: decoded(value) for key, value in given.items() if key not in own}
     _check_names(settings, own, papers, "parameter")
-    preset, device, seeds = str(given["preset"]), str(given["device"]), _decoded(given["seeds"])
-    datasets = _names(given["dataset"]) if line_up else [str(given["dataset"])]
-    methods, trials = _names(given.get("methods", "all")), _decoded(given.get("trials"))
+    preset, device, seeds = str(given["preset"]), str(given["device"]), decoded(given["seeds"])
+    datasets = names(given["dataset"]) if line_up else [str(given["dataset"])]
+    methods, trials = names(given.get("methods", "all")), decoded(given.get("trials"))
     seeds, graphs = seed_list(seeds), {dataset: load(dataset) for dataset in datasets}
 
     natural = {_natural(papers, "x" in graph).KEY for graph in graphs.values()}
     paper = _paper(papers, str(given.get("method", "auto")), natural)
     _check_names(settings, own, [paper], f"{paper.NAME} parameter")
+    changed = chosen.changed()
+    settings |= {key: changed[key] for key in changed.keys() & paper.METHOD.model_fields.keys()}
     checked = paper.METHOD.preset(preset, **settings)
     settings = {key: getattr(checked, key) for key in settings}
     hardware = Hardware.choose(device, checked.precision)
     say(f"{name} of {paper.NAME} on {', '.join(graphs)}, preset {preset}, on {hardware}")
 
-    tasks = _names(given.get("tasks", "all")) if line_up else [paper.TASK]
+    tasks = names(given.get("tasks", "all")) if line_up else [paper.TASK]
     studies = _studies(paper, graphs, tasks)
 
     plain = [paper.start(dataset, preset, {}) for dataset in graphs]
@@ -94,11 +107,11 @@ def read_parameters(
         ("trials", trials, trials is None),
     ]:
         overrides = overrides if is_default else overrides | {key: value}
-    folder = _folder(given, [name, "+".join(graphs), preset], overrides)
+    folder = _folder(given, [name, "+".join(graphs), preset], overrides | changed)
     wanted = None if methods == ["all"] else methods
     common = (preset, settings, seeds, device, folder)
     return [
-        Experiment(paper, dataset, graphs[dataset], *common, task, line_up, wanted, trials)
+        Experiment(paper, dataset, graphs[dataset], *common, task, line_up, wanted, trials, chosen)
         for dataset, task in studies
     ]
 
@@ -136,12 +149,6 @@ def _paper(papers: Sequence[Paper], method: str, natural: set[str]) -> Paper:
     return by_key[min(natural) if key == "auto" else key]
 
 
-def _names(value: Any) -> list[str]:
-    """A list, or names with commas between them."""
-    listed = value if isinstance(value, list | tuple) else str(value).strip("[] ").split(",")
-    return [str(name).strip(" '\"") for name in listed]
-
-
 def _given(namespace: Mapping[str, Any]) -> dict[str, Any]:
     return {key: namespace[key] for key in _assigned_names(namespace["In"])}
 
@@ -151,22 +158,14 @@ def _assigned_names(history: list[str]) -> set[str]:
 
     The history is read because later cells add globals of their own, which are no parameters.
     """
-    names: set[str] = set()
+    found: set[str] = set()
     for cell in reversed(history):
         if cell.startswith(HEADING):
             assigned = (node for node in ast.walk(ast.parse(cell)) if isinstance(node, ast.Name))
-            names |= {node.id for node in assigned if isinstance(node.ctx, ast.Store)}
+            found |= {node.id for node in assigned if isinstance(node.ctx, ast.Store)}
             if cell.splitlines()[0] != HEADING:
-                return names
+                return found
     raise ValueError(f"Run the cell that starts with '{HEADING}:' first.")
-
-
-def _decoded(value: Any) -> Any:
-    """papermill passes `[0,1]`, `false` and `null` as strings."""
-    try:
-        return json.loads(value) if isinstance(value, str) else value
-    except json.JSONDecodeError:
-        return value
 
 
 def _folder(given: Mapping[str, Any], parts: list[str], overrides: Mapping[str, Any]) -> Path:

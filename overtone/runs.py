@@ -4,6 +4,7 @@ import copy
 import hashlib
 import inspect
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -18,7 +19,7 @@ from overtone.device import DeviceLike, Hardware
 from overtone.graph import fingerprint
 from overtone.method import Method, Training
 from overtone.progress import say
-from overtone.store import Run, Store, describe_run
+from overtone.store import Run, Store, describe_call, describe_run
 from overtone.workspace import home
 
 
@@ -51,7 +52,7 @@ class Runner:
 
     def run(self, method: Any, given: Given, seed: int) -> Run:
         hardware = Hardware.choose(self.device, getattr(method, "precision", "auto"))
-        description = self._describe(method, given, seed, hardware)
+        description = self.describe(method, given, seed)
         if self.store and description and (stored := self.store.get(description)):
             return stored
         run = _fit_and_read(method, given, seed, hardware)
@@ -60,13 +61,28 @@ class Runner:
             self.store.put(description, run)
         return run
 
-    def _describe(
-        self, method: Any, given: Given, seed: int, hardware: Hardware
-    ) -> dict[str, Any] | None:
+    def derive(self, function: Callable[..., Tensor], *arguments: object) -> Tensor:
+        """`function(*arguments)`, stored like a run. Mark the function with `remember_code`."""
+        if not self.store:
+            return function(*arguments)
+        try:
+            description = describe_call(function, arguments)
+        except UntrackedCodeError:
+            return function(*arguments)
+        derived = Store(self.store.folder / "derived")
+        if stored := derived.read(description):
+            return stored[0]
+        value = function(*arguments)
+        derived.write(description, value, None, "value")
+        return value
+
+    def describe(self, method: Any, given: Given, seed: int) -> dict[str, Any] | None:
+        """The key of a run, or None if it cannot be stored."""
         if not self.store or not isinstance(method, Method):
             return None
         try:
             provenance = method.provenance(given.graph)
+            hardware = Hardware.choose(self.device, method.precision)
             return describe_run(method, given.fingerprint, provenance, seed, hardware)
         except UntrackedCodeError as reason:
             say(f"{type(method).__name__} bypasses the store: {reason}.")

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -45,6 +46,24 @@ def describe_run(
     }
 
 
+def describe_call(function: Callable[..., Any], arguments: Iterable[object]) -> dict[str, Any]:
+    """All that decides the value of a pure function of tensors, numbers and strings."""
+    return {
+        "format": FORMAT_VERSION,
+        "function": f"{function.__module__}.{function.__qualname__}",
+        "arguments": [_summary(argument) for argument in arguments],
+        "code": code_hash(function),
+        "libraries": {name: version(name) for name in ("torch", "scipy")},
+    }
+
+
+def _summary(argument: object) -> object:
+    if not isinstance(argument, Tensor):
+        return argument
+    digest = hashlib.sha256(argument.contiguous().numpy().data).hexdigest()
+    return f"{argument.dtype} {list(argument.shape)} {digest}"
+
+
 @dataclass(frozen=True)
 class Store:
     """A folder with one safetensors file per run, named by the hash of its description."""
@@ -52,29 +71,38 @@ class Store:
     folder: Path
 
     def get(self, description: dict[str, Any]) -> Run | None:
-        path = self._path(description)
-        if not path.is_file():
+        if (stored := self.read(description)) is None:
             return None
-        try:
-            with safe_open(path, "pt") as file:
-                facts = json.loads(file.metadata()["run"])
-                (output,) = map(file.get_tensor, file.keys())
-        except SafetensorError:
-            say(f"{path} is damaged, so that run is repeated.")
-            return None
+        output, facts = stored
         return Run(output, Training(**facts["training"]), facts["seconds"], facts["device"])
 
     def put(self, description: dict[str, Any], run: Run) -> None:
         facts = {"training": asdict(run.training), "seconds": run.seconds, "device": run.device}
+        self.write(
+            description, run.output, facts, "embeddings" if run.output.ndim == 2 else "scores"
+        )
+
+    def read(self, description: dict[str, Any]) -> tuple[Tensor, Any] | None:
+        path = self.path(description)
+        if not path.is_file():
+            return None
+        try:
+            with safe_open(path, "pt") as file:
+                (output,) = map(file.get_tensor, file.keys())
+                return output, json.loads(file.metadata()["run"])
+        except SafetensorError:
+            say(f"{path} is damaged, so that run is repeated.")
+            return None
+
+    def write(self, description: dict[str, Any], output: Tensor, facts: Any, name: str) -> None:
         metadata = {
             "format": str(FORMAT_VERSION),
             "description": json.dumps(description),
             "run": json.dumps(facts),
         }
-        with atomic(self._path(description)) as path:
-            name = "embeddings" if run.output.ndim == 2 else "scores"
-            save_file({name: run.output.contiguous()}, path, metadata)
+        with atomic(self.path(description)) as path:
+            save_file({name: output.contiguous()}, path, metadata)
 
-    def _path(self, description: dict[str, Any]) -> Path:
+    def path(self, description: dict[str, Any]) -> Path:
         key = hashlib.sha256(json.dumps(description, sort_keys=True).encode()).hexdigest()
         return self.folder / f"{key[:32]}.safetensors"

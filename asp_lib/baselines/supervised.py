@@ -1,6 +1,6 @@
 """The baselines that learn from labels: MLP, GCN, GAT, SGC and APPNP."""
 
-from typing import ClassVar, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import torch
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
@@ -23,7 +23,7 @@ from asp_lib.method import FeatureModel, NetworkMethod
 from asp_lib.training import Network, Rate
 from overtone.device import DeviceLike, Precision
 from overtone.evaluation.labels import Labels, training_labels
-from overtone.method import Space
+from overtone.method import Space, Watch
 
 
 class Supervised(NetworkMethod):
@@ -44,11 +44,21 @@ class Supervised(NetworkMethod):
     dropout: Rate = 0.5
 
     def fit(
-        self, graph: Data, *, seed: int = 0, device: DeviceLike = None, split: int | None = None
+        self,
+        graph: Data,
+        *,
+        seed: int = 0,
+        device: DeviceLike = None,
+        watch: Watch | None = None,
+        split: int | None = None,
     ) -> FeatureModel:
         """`split` picks a column of the masks, if they have several. `embed` gives class logits."""
         labels = training_labels(graph, split)
-        return self._fit(graph, seed, device, lambda inputs: self.classifier(inputs, labels))
+        return self._fit(graph, seed, device, watch, lambda inputs: self.classifier(inputs, labels))
+
+    def blank(self, inputs: Inputs, shape: dict[str, Any]) -> Network:
+        last_class, node = torch.tensor([shape["classes"] - 1]), torch.tensor([0])
+        return self.classifier(inputs, Labels(last_class, node, node))
 
     def classifier(self, inputs: Inputs, labels: Labels) -> "Classifier":
         raise NotImplementedError
@@ -65,6 +75,9 @@ class Classifier(Network[S]):
 
     def build(self, features: int, classes: int) -> None:
         raise NotImplementedError
+
+    def shape(self) -> dict[str, Any]:
+        return {"classes": self.labels.classes}
 
     def losses(self, inputs: Inputs) -> dict[str, Tensor]:
         nodes = self.labels.train

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Hashable
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -32,6 +33,10 @@ class Heterformer(LinkMethod):
         users = [names[node] for node in np.flatnonzero(user_mask(graph))]
         return HeterformerNetwork(encoder, self.trained_layers, users, self.user_dim)
 
+    def blank(self, encoder: TextEncoder, shape: dict[str, Any]) -> Network:
+        users = [tuple(user) if isinstance(user, list) else user for user in shape["users"]]
+        return HeterformerNetwork(encoder, self.trained_layers, users, self.user_dim)
+
 
 class HeterformerNetwork(Backbone):
     def __init__(
@@ -46,6 +51,9 @@ class HeterformerNetwork(Backbone):
         nn.init.zeros_(self.user_vectors.weight)
         self.user_projection = nn.Linear(dim, encoder.dim)
         self._rows: WeakKeyDictionary[Corpus, np.ndarray] = WeakKeyDictionary()
+
+    def shape(self) -> dict[str, Any]:
+        return {"users": list(self.row_of)}
 
     def read_nodes(
         self, corpus: Corpus, nodes: np.ndarray, context: np.ndarray, table: States

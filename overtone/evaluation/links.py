@@ -37,6 +37,11 @@ class LinkSplit:
             )
         return rank_links(z, self.test, self.links() if filtered else None)
 
+    def rank_validation(self, z: Tensor) -> np.ndarray:
+        """The same for the validation edges. Test edges are not even used to filter."""
+        edges = torch.cat([self.train.edge_index, self.validation], dim=1)
+        return rank_links(z, self.validation, adjacency(edges, len(z)))
+
     def links(self) -> csr_array:
         """Every edge, held out or not."""
         edges = torch.cat([self.train.edge_index, self.validation, self.test], dim=1)

@@ -9,6 +9,7 @@ from threadpoolctl import ThreadpoolController
 from torch import Tensor
 from torch.nn.functional import normalize, one_hot
 
+from overtone.code_hash import remember_code
 from overtone.evaluation.labels import Labels
 
 # λ in Σ_i cross-entropy_i + λ/2·‖W‖², which is 1/C in scikit-learn.
@@ -37,6 +38,13 @@ class Probe:
 
     def predict(self, z: Tensor, strength: int) -> Tensor:
         return self.classes[self.logits(z)[:, strength].argmax(dim=1)]
+
+
+@remember_code
+def classify_splits(z: Tensor, y: Tensor, masks: Tensor) -> Tensor:
+    """Each node's class [splits, nodes]. `masks` [splits, 2, nodes] are training and validation."""
+    z = standardise(z)
+    return torch.stack([classify(z, Labels.of(y, *parts)) for parts in masks])
 
 
 def classify(z: Tensor, labels: Labels) -> Tensor:

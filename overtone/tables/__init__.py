@@ -9,6 +9,7 @@ from overtone.tables.scores import (
     overview_table,
     score_table,
 )
+from overtone.tables.sweep import sweep_findings, sweep_table
 from overtone.tables.table import Table
 
 __all__ = [
@@ -20,4 +21,6 @@ __all__ = [
     "improvement_table",
     "overview_table",
     "score_table",
+    "sweep_findings",
+    "sweep_table",
 ]

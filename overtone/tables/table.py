@@ -35,7 +35,7 @@ class Table:
         )
 
     def csv(self) -> str:
-        return self.data.map(_escape_formula).to_csv(index=False, float_format="%.6g")
+        return self.data.map(escape_formula).to_csv(index=False, float_format="%.6g")
 
     def save(self, stem: Path) -> list[Path]:
         """Write `stem`.csv, .md and .tex."""
@@ -62,7 +62,7 @@ def _escape_markdown(text: str) -> str:
     return re.sub(r"[\\`*_|<>&$~]|\](?=[(\[])", r"\\\g<0>", one_line)
 
 
-def _escape_formula(cell: object) -> object:
+def escape_formula(cell: object) -> object:
     """A spreadsheet would run text that starts like a formula."""
     risky = isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r"))
     return f"'{cell}" if risky else cell

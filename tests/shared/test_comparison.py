@@ -114,7 +114,7 @@ def test_a_run_of_format_1_opens(tmp_path):
         '"history": [{"step": 2, "P@1": 0.5}]}, "seconds": 1.5, "device": "cpu"}'
     )
     store = Store(tmp_path)
-    save_file({"embeddings": torch.eye(2)}, store._path({}), {"format": "1", "run": facts})
+    save_file({"embeddings": torch.eye(2)}, store.path({}), {"format": "1", "run": facts})
     run = store.get({})
     assert torch.equal(run.output, torch.eye(2))
     assert (run.seconds, run.device, run.training.history[0]["P@1"]) == (1.5, "cpu", 0.5)
@@ -142,7 +142,7 @@ def edit(file, old, new):
 first = hashes(restart=False)
 edit("hashcode_lib/losses.py", "Eq. 2:", "Equation 2:")
 edit("hashcode_lib/losses.py", "import torch\\n", "# A comment.\\n\\nimport torch\\n")
-edit("overtone/plots.py", "simple_white", "plotly_dark")
+edit("overtone/plots/theme.py", "simple_white", "plotly_dark")
 assert hashes(restart=False) == first
 
 edit("hashcode_lib/losses.py", "-2 * alpha", "-3 * alpha")

@@ -5,7 +5,6 @@ from math import ceil
 from typing import Any
 
 import numpy as np
-import torch
 from torch_geometric.data import Data
 
 from overtone.evaluation.links import (
@@ -18,7 +17,7 @@ from overtone.evaluation.links import (
     split_links,
 )
 from overtone.evaluation.tasks.attempt import Attempt, label_free
-from overtone.graph import adjacency, distinct_edges, fingerprint, with_edges
+from overtone.graph import distinct_edges, fingerprint, with_edges
 from overtone.runs import Given, Runner
 
 # The test edges that a model without embeddings ranks, unless its method says otherwise.
@@ -62,10 +61,7 @@ class LinkTask:
         """The validation edges' MRR. A model that scores pairs has measured its own."""
         if attempt.output.ndim == 1:
             return np.array([max(row["MRR"] for row in attempt.runs[0].training.history)])
-        edges = torch.cat([self.split.train.edge_index, self.split.validation], dim=1)
-        known = adjacency(edges, len(attempt.output))
-        ranks = rank_links(attempt.output, self.split.validation, known)
-        return link_metrics(ranks)["MRR"].mean(keepdims=True)
+        return link_metrics(self.split.rank_validation(attempt.output))["MRR"].mean(keepdims=True)
 
     def test(self, attempt: Attempt) -> dict[str, Any]:
         rank = rank_scored if attempt.output.ndim == 1 else rank_links

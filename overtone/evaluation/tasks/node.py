@@ -12,7 +12,7 @@ from overtone.evaluation.labels import (
     node_labels,
     split_masks,
 )
-from overtone.evaluation.probe import classify, standardise
+from overtone.evaluation.probe import classify_splits
 from overtone.evaluation.tasks.attempt import Attempt, finite_output, identity
 from overtone.graph import distinct_edges, with_edges
 from overtone.per_split import each_split
@@ -58,10 +58,9 @@ class NodeTask:
                 classes[number] = finite_output(runs[-1]).argmax(dim=1)
             elif methods.index(chosen) == number:
                 runs.append(runner.run(chosen, self.given, seed))
-                z = standardise(finite_output(runs[-1]))
-                for other in range(number, self.splits):
-                    if methods.index(methods[other]) == number:
-                        classes[other] = classify(z, self.parts[other])
+                served = [n for n, other in enumerate(methods) if methods.index(other) == number]
+                z, masks = finite_output(runs[-1]), self.masks[served, :2]
+                classes[served] = runner.derive(classify_splits, z, self.y, masks)
         return Attempt(runs, classes)
 
     def validation(self, attempt: Attempt) -> np.ndarray:
