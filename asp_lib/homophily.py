@@ -31,13 +31,15 @@ def on_features(run: Experiment) -> Experiment:
 
 
 def views(run: Experiment) -> dict[str, Tensor]:
-    """The edges of the graph, of its kNN view and of its l-hop view, at ASP's settings."""
+    """The edges of the graph, of its kNN view and of their l-hop views, at ASP's settings."""
     (method,) = run.single().values()
     edges, x = distinct_edges(run.graph), run.features()
+    nearest, hops = knn_edges(x, method.k, method.metric), method.global_hops
     return {
         "Original graph": edges,
-        f"kNN view, k = {method.k}": knn_edges(x, method.k, method.metric),
-        f"{method.global_hops}-hop view": walk_pairs(edges, len(x), method.global_hops),
+        f"{hops} hops on it": walk_pairs(edges, len(x), hops),
+        f"kNN graph, k = {method.k}": nearest,
+        f"{hops} hops on the kNN graph": walk_pairs(nearest, len(x), hops),
     }
 
 
@@ -57,9 +59,13 @@ def sweep(run: Experiment) -> pd.DataFrame:
     }
     frames = []
     for family, make in families.items():
-        for level in options.levels:
+        done = set()
+        for level in sorted(options.levels):
             graph = make(level)
             reached = edge_homophily(node_labels(graph), graph.edge_index)
+            if round(reached, 2) in done:  # The degrees allow no more.
+                continue
+            done.add(round(reached, 2))
             say(f"{family}, homophily {reached:.2f}")
             summary = summarise(replace(run, graph=graph).compare(methods))
             frames.append(summary.assign(graph=family, level=level, homophily=reached))

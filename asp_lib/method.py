@@ -46,13 +46,14 @@ class NetworkMethod(TrainingSettings):
         """The model that `save` wrote to `folder`. It needs no network, and works on any device."""
         saved = read_model(folder, cls)
         hardware = Hardware.choose(device, saved.method.precision)
-        one_node = Inputs(torch.zeros(1, saved.shape["features"]), torch.empty(2, 0).long())
+        # NaN, so that it equals no graph that is embedded later.
+        x = torch.full((2, saved.shape["features"]), torch.nan, device=hardware.device)
+        stand_in = Inputs(x, torch.tensor([[0], [1]]))
         with hardware.seeded(0):  # The caller's random state stays as it was.
-            network = saved.method.blank(one_node, saved.shape).to(hardware.device)
+            network = saved.method.blank(stand_in, saved.shape).to(hardware.device)
         network.load_state_dict(saved.weights)
-        one_node.dense.fill_(torch.nan)  # So that it equals no graph.
         reads_text = saved.shape["reads_text"]
-        return FeatureModel(saved.method, network, one_node, hardware, saved.training, reads_text)
+        return FeatureModel(saved.method, network, stand_in, hardware, saved.training, reads_text)
 
     def fit(
         self, graph: Data, *, seed: int = 0, device: DeviceLike = None, watch: Watch | None = None

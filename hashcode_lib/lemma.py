@@ -88,12 +88,11 @@ def trial(
 
 def verdicts(rows: pd.DataFrame) -> pd.DataFrame:
     """For each graph, loss and α of `trial`: what gradient descent found, and how closely."""
-    rows = rows.assign(
-        error=(rows["learned"] - rows["predicted"]).abs(),
-        kept=rows["learned"] > 0.01 * rows["alpha"],
-    )
+    is_kept, error = rows["learned"] > 0.01 * rows["alpha"], rows["learned"] - rows["predicted"]
+    rows = rows.assign(error=error.abs(), kept=rows["frequency"].where(is_kept))
     columns = {
-        "Eigenvectors kept": ("kept", "sum"),
+        "Eigenvectors kept": ("kept", "count"),
+        "Highest λ kept": ("kept", "max"),
         "Largest weight": ("learned", "max"),
         "Largest error": ("error", "max"),
         "Share in L's eigenvectors": ("aligned", "first"),

@@ -91,7 +91,10 @@ class Atlas:
     def describe(self, nodes: Sequence[int], method: str) -> pd.DataFrame:
         """The rows of `nodes`, with lists of their first graph neighbours and their nearest."""
         linked = [self.graph_neighbours(node)[:LISTED_NEIGHBOURS] for node in nodes]
-        lists: dict[str, Any] = {"graph neighbours": linked, f"nearest by {method}": self.nearest(nodes, method)}
+        lists: dict[str, Any] = {
+            "graph neighbours": linked,
+            f"nearest by {method}": self.nearest(nodes, method),
+        }
         titles = {
             name: [self.titles.iloc[row.tolist()].tolist() for row in rows]
             for name, rows in lists.items()

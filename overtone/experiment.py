@@ -89,7 +89,9 @@ class Experiment:
     def line_up(self, names: Sequence[str], *, tuned: bool = True) -> dict[str, Any]:
         """The paper's methods of these names, at the data set's kept settings or at defaults."""
         dataset = self.dataset if tuned else ""
-        return self.paper.entries(replace(self, dataset=dataset, methods=list(names)))
+        found = self.paper.entries(replace(self, dataset=dataset, methods=list(names)))
+        order = [name.lower() for name in names or found]
+        return dict(sorted(found.items(), key=lambda entry: order.index(entry[0].lower())))
 
     def single(self, names: Sequence[str] = ()) -> dict[str, Any]:
         """The same with one setting for the whole graph. By default, the paper's own method.

@@ -6,6 +6,7 @@ import warnings
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
+from threadpoolctl import threadpool_limits
 from torch import Tensor
 from torch.nn.functional import normalize, pad
 
@@ -41,7 +42,9 @@ def project(
     if len(rows) < max(FEWEST_FOR_UMAP, dimensions + 2):
         left, lengths, _ = torch.linalg.svd(rows - rows.mean(dim=0), full_matrices=False)
         return pad(left * lengths, (0, dimensions))[places, :dimensions]
-    return _umap(rows, dimensions, min(neighbours, len(rows) - 1), seed)[places]
+    # UMAP resizes the OpenMP pool that torch shares. This puts it back.
+    with threadpool_limits(torch.get_num_threads(), "openmp"):
+        return _umap(rows, dimensions, min(neighbours, len(rows) - 1), seed)[places]
 
 
 def _umap(rows: Tensor, dimensions: int, neighbours: int, seed: int) -> Tensor:
@@ -59,6 +62,7 @@ def _umap(rows: Tensor, dimensions: int, neighbours: int, seed: int) -> Tensor:
         nodes = torch.cat([torch.arange(len(rows))[:, None], others], dim=1)
         options["precomputed_knn"] = (nodes.numpy(), pad(distances, (1, 0)).numpy())
     with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "compatibility_layout")  # An option that 0.5 lacks.
         warnings.filterwarnings("ignore", "precomputed_knn")  # Only `transform` needs an index.
         # UMAP's spectral start is slow, and arbitrary where the neighbour graph falls apart.
         start = "pca" if rows.shape[1] > dimensions else "random"

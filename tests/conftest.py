@@ -1,4 +1,6 @@
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -7,11 +9,13 @@ import torch
 from hypothesis import settings
 from torch_geometric.data import Data
 
+from hashcode_lib import HashCode
 from overtone.text.pretrained import encoder_revision
 
 settings.register_profile("quick", max_examples=25, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
 
+NOTEBOOKS = Path(__file__).parents[1] / "notebooks"
 TOPICS, WORDS_PER_TOPIC = 8, 6
 WORDS = [f"w{number}" for number in range(TOPICS * WORDS_PER_TOPIC)]
 
@@ -146,3 +150,18 @@ def shop(graph):
         node_type=(torch.arange(280) >= 160).long(),
         num_nodes=280,
     )
+
+
+@pytest.fixture
+def papermill(tmp_path, hub):
+    pytest.importorskip("papermill")
+    hub(HashCode().encoder)
+
+    def run(name, **parameters):
+        command = [sys.executable, "-m", "papermill", NOTEBOOKS / f"{name}.ipynb"]
+        command.append("out.ipynb")
+        for key, value in parameters.items():
+            command += ["-p", key, value]
+        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+
+    return run

@@ -1,7 +1,5 @@
 import json
 import re
-import subprocess
-import sys
 from pathlib import Path
 
 import pandas as pd
@@ -12,6 +10,8 @@ import hashcode_lib.paper
 from asp_lib import ASP
 from hashcode_lib import HashCode
 from overtone import notebook, workspace
+from overtone.options import MethodOptions, SpectralOptions
+from overtone.per_split import PerSplit
 
 ROOT = Path(__file__).parents[1]
 PAPERS = [hashcode_lib.paper, asp_lib.paper]
@@ -22,21 +22,6 @@ DEFAULTS = {
     "device": "auto",
     "output_dir": "out",
 }
-
-
-@pytest.fixture
-def papermill(tmp_path, hub):
-    pytest.importorskip("papermill")
-    hub(HashCode().encoder)
-
-    def run(name, **parameters):
-        command = [sys.executable, "-m", "papermill", ROOT / "notebooks" / f"{name}.ipynb"]
-        command.append("out.ipynb")
-        for key, value in parameters.items():
-            command += ["-p", key, value]
-        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-
-    return run
 
 
 def test_the_ablation_runs_and_then_reruns_from_the_store(papermill, workspace, tmp_path):
@@ -148,13 +133,52 @@ def test_the_efficiency_notebook_runs(papermill, workspace):
     assert (table[["milliseconds", "GiB"]] > 0).all(axis=None)
 
 
+def test_the_spectral_notebook_runs(papermill, workspace, mirror):
+    done = papermill("spectral", dataset="texas", preset="smoke", alpha="0.3")
+    assert done.returncode == 0, done.stderr
+    folder = workspace / "reports/spectral-texas-smoke-alpha=0.3"
+    labels = pd.read_csv(folder / "energy.csv").query("signal == 'Labels'").set_index("band")
+    assert labels["share"].idxmax() == "1.6–2.0"
+    assert len(list(folder.glob("*.html"))) == 5
+
+
+def test_the_homophily_notebook_runs(papermill, workspace, mirror):
+    done = papermill(
+        "homophily",
+        dataset="cora",
+        preset="smoke",
+        methods="ASP",
+        levels="[0,1]",
+        sweep_nodes="300",
+    )
+    assert done.returncode == 0, done.stderr
+    (folder,) = (workspace / "reports").iterdir()
+    assert pd.read_csv(folder / "measures.csv")["Edge"][0] == pytest.approx(0.81, abs=0.005)
+    sweep = pd.read_csv(folder / "table.csv").query("method == 'Raw features, propagated'")
+    scores = sweep.pivot(index="graph", columns="level", values="score")
+    assert list(scores.index) == ["Block model", "cora rewired, 300 of its nodes"]
+    assert scores.loc["Block model", 1] > scores.loc["Block model", 0] + 0.2
+
+
+def test_the_training_notebook_saves_a_model_that_loads(papermill, workspace, encoder):
+    done = papermill("training", dataset="apidocs", preset="smoke", encoder=encoder)
+    assert done.returncode == 0, done.stderr
+    (folder,) = (workspace / "reports").iterdir()
+    losses = pd.read_csv(folder / "losses.csv").groupby("method").count()
+    assert losses.loc["HASH-CODE", ["link", "tc", "nc", "sc", "tnc", "nsc"]].eq(4).all()
+    assert losses.loc["GraphFormers", ["link", "tc"]].tolist() == [4, 0]
+    assert HashCode.load(folder / "model").training.steps == 4
+
+
 @pytest.fixture
 def read(graph, blocks, monkeypatch):
     """Parameters, on a small text graph or the feature graph `blocks`."""
     monkeypatch.setattr(notebook, "load", lambda name: blocks() if name == "blocks" else graph)
 
-    def parameters(line_up=False, **given):
-        return notebook.read_parameters("x", PAPERS, DEFAULTS | given, line_up=line_up)[0]
+    def parameters(line_up=False, options=None, **given):
+        return notebook.read_parameters(
+            "x", PAPERS, DEFAULTS | given, line_up=line_up, options=options
+        )[0]
 
     return parameters
 
@@ -170,6 +194,23 @@ def test_the_graph_picks_the_paper_unless_the_method_is_named(read):
     ]:
         with pytest.raises(ValueError, match=message):
             read(**given)
+
+
+def test_a_notebooks_own_options_are_checked_and_name_its_folder(read):
+    run = read(options=SpectralOptions, alpha="0.7")
+    assert (run.method.alpha, run.folder.name) == (0.7, "x-apidocs-quick-alpha=0.7")
+    assert read(options=SpectralOptions, alpha=None).method == HashCode.preset("quick")
+    assert read(options=SpectralOptions, dataset="blocks", alpha=0.7).method == ASP()
+    run = read(options=MethodOptions, dataset="blocks", methods="dgi, ASP")
+    assert list(run.single(run.options.methods)) == ["DGI", "ASP"]
+    with pytest.raises(ValueError, match="less than or equal to 1"):
+        read(options=SpectralOptions, alpha=2)
+
+
+def test_exploring_never_uses_a_setting_that_one_split_chose(read):
+    run = read(dataset="texas", method="asp")
+    assert isinstance(run.method, PerSplit)
+    assert run.single() == {"ASP": ASP()}
 
 
 def test_a_line_up_can_be_narrowed_and_searched_afresh(read, workspace):

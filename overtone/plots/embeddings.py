@@ -59,10 +59,14 @@ def scatter(
     figure.update_scenes(
         {f"{a}axis": bare | {"title": f"UMAP {n}"} for n, a in enumerate("xyz", 1)}
     )
+    walls = {f"{a}axis": {"showgrid": True, "showline": False} for a in "xyz"}
+    figure.update_scenes(walls, aspectmode="cube", camera_eye={"x": 1.45, "y": 1.45, "z": 0.7})
     total = len(atlas.nodes)
     count = f"A random {len(nodes):,} of the" if len(nodes) < total else "All"
     subtitle = f"{count} {total:,} nodes. Only nearness has meaning, not axes or far distances."
-    framed(figure, title, subtitle, height=140 + 440 * rows).update_layout(hovermode="closest")
+    framed(figure, title, subtitle, height=140 + 220 * dimensions * rows).update_layout(
+        hovermode="closest"
+    )
     colour = colour or colourings(atlas)[0]
     set_colour(figure, atlas, nodes, colour)
     return _with_menu(figure, atlas, nodes, colour) if menu else figure

@@ -14,7 +14,7 @@ def homophily_measures(measures: pd.DataFrame, *, title: str = "") -> go.Figure:
     """The rows of `measure_views`, side by side."""
     figure = go.Figure()
     for number, (view, row) in enumerate(measures.iterrows()):
-        colour = COLOURS[(6, 5, 4)[number % 3]]
+        colour = COLOURS[(6, 5, 4, 8)[number % 4]]
         figure.add_bar(x=row.index, y=row, name=literal(view), marker_color=colour)
     figure.update_traces(texttemplate="%{y:.2f}", textposition="outside", cliponaxis=False)
     figure.update_xaxes(title="Measure").update_yaxes(title="Value", showgrid=True, zeroline=True)
@@ -31,10 +31,10 @@ def compatibility(matrices: Mapping[str, pd.DataFrame], *, title: str = "") -> g
         cells = go.Heatmap(z=matrix.to_numpy(), x=names, y=names, coloraxis="coloraxis")
         cells.hovertemplate = "%{z:.0%} of the neighbours of %{y} are %{x}<extra></extra>"
         cells.texttemplate = "%{z:.0%}" if len(names) <= MOST_PRINTED else None
-        figure.add_trace(cells, row=1, col=column)
+        figure.add_trace(cells.update(textfont_size=10), row=1, col=column)
     bar = {"title": "Share", "tickformat": ".0%", "thickness": 12}
     figure.layout.coloraxis = {"colorscale": "Blues", "cmin": 0, "cmax": 1, "colorbar": bar}
-    ticks = {"type": "category", "tickfont_size": 13 if len(names) <= MOST_PRINTED else 9}
+    ticks = {"type": "category", "tickfont_size": 11 if len(names) <= MOST_PRINTED else 9}
     figure.update_xaxes(title="Class of the neighbour", **ticks)
     figure.update_yaxes(autorange="reversed", **ticks).update_yaxes(
         title="Class of the node", col=1
@@ -57,6 +57,10 @@ def accuracy_curves(rows: pd.DataFrame, axis: str, *, title: str = "") -> go.Fig
             )
             figure.add_trace(trace, row=1, col=column)
     figure.update_xaxes(title=literal(axis), range=[-0.05, 1.05])
+    if "items" in rows:
+        sizes = rows.groupby("homophily")["items"].first()
+        ticks = [f"{h - 0.1:z.1f}–{h + 0.1:.1f}<br>nodes: {size:,}" for h, size in sizes.items()]
+        figure.update_xaxes(tickvals=sizes.index, ticktext=ticks)
     figure.update_yaxes(tickformat=".0%", showgrid=True).update_yaxes(title="Test accuracy", col=1)
     subtitle = "Bars are 95% intervals, nudged apart. Grey marks a floor that needs no training."
     return framed(figure, title, subtitle, height=520)

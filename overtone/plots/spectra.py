@@ -45,7 +45,7 @@ def filtering(
     """I − αL's response, and what it does to a signal. The `slider` needs no kernel."""
     titles = ["Response", "The signal's energy", "Signal x", "Kept: (I − αL)x", "Removed: x − kept"]
     wide, narrow = [{"colspan": 3}, None, None], [{"colspan": 2}, None]
-    spacing = {"vertical_spacing": 0.17, "horizontal_spacing": 0.07, "row_heights": [0.45, 0.55]}
+    spacing = {"vertical_spacing": 0.17, "horizontal_spacing": 0.08, "row_heights": [0.45, 0.55]}
     figure = make_subplots(2, 6, specs=[wide * 2, narrow * 3], subplot_titles=titles, **spacing)
     kept, removed = COLOURS[6], COLOURS[4]
     for name, values, line in [
@@ -83,6 +83,7 @@ def filtering(
     figure.update_xaxes(title=FREQUENCY, row=1).update_annotations(font_size=14)
     figure.update_yaxes(title="Gain", range=[-1.05, 2.05], zeroline=True, row=1, col=1)
     figure.update_yaxes(title="Share", tickformat=".0%", row=1, col=4)
+    figure.update_xaxes(domain=[0.58, 1], row=1, col=4)
     set_filter(figure, drawn, alpha)
     total, shown = drawn.laplacian.num_nodes, len(drawn.nodes)
     region = f" Filtered on all {total:,} nodes, drawn on {shown}." if shown < total else ""

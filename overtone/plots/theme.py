@@ -100,6 +100,8 @@ def framed(figure: go.Figure, title: str, subtitle: str = "", *, height: int = 4
         if trace.name and trace.showlegend is not False:
             trace.update(legendgroup=trace.name, showlegend=trace.name not in listed)
             listed.add(trace.name)
+    axis_title = {"title": {"font_size": 13, "standoff": 8}}
+    figure.update_xaxes(axis_title).update_yaxes(axis_title)
     heading = {"text": literal(title), "subtitle": {"text": literal(subtitle), "font_color": GREY}}
     return figure.update_layout(
         template="simple_white",

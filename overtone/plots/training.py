@@ -44,7 +44,7 @@ def progress(curves: Curves, *, title: str = "") -> go.Figure:
             "Total" if loss == "loss" else loss.upper() if loss in ACRONYMS else loss.capitalize()
         )
         figure.update_yaxes(title=f"{literal(label)} loss", **place)
-    figure.update_xaxes(title={"text": "Epochs", "standoff": 4}).update_yaxes(showgrid=True)
+    figure.update_xaxes(title="Epochs").update_yaxes(showgrid=True)
     subtitle = "One line for each seed. Bars are 95% intervals. Grey lines need no training."
     return framed(figure, title, subtitle, height=height)
 

@@ -93,7 +93,8 @@ class ExactSpectrum:
 
     def energy(self, x: Tensor) -> Measure:
         """‖u_λᵀx‖² at each λ, for a signal x [nodes, columns]."""
-        return Measure(self.eigenvalues, (self.eigenvectors.T @ x).square().sum(dim=1).numpy())
+        energy = (self.eigenvectors.T @ x).square().sum(dim=1)
+        return Measure(self.eigenvalues, energy.double().numpy())
 
     def bands(self, x: Tensor) -> Tensor:
         """The part of x in each band, [bands, nodes, columns]. The parts sum to x."""

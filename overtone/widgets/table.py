@@ -9,9 +9,9 @@ from IPython.display import HTML
 LONGEST_CELL = 120
 _STYLE = """<style>
 .overtone-nodes {max-height: 420px; overflow: auto; line-height: 1.35}
-.overtone-nodes table {border-collapse: collapse; width: 100%}
-.overtone-nodes :is(th, td) {text-align: left; vertical-align: top; padding: 4px 10px;
-  border-bottom: 1px solid #8884}
+.overtone-nodes table {border-collapse: collapse; width: 100%; table-layout: auto !important}
+.overtone-nodes :is(th, td) {text-align: left !important; vertical-align: top !important;
+  padding: 4px 10px; border-bottom: 1px solid #8884}
 .overtone-nodes ul {margin: 0; padding-left: 1em}
 </style>"""
 
