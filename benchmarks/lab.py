@@ -13,7 +13,7 @@ from pathlib import Path
 import nbformat
 from playwright.sync_api import Page, sync_playwright
 
-PATIENCE_MS = 300_000  # UMAP compiles for over a minute on a fresh machine.
+PATIENCE_MS = 200_000  # UMAP compiles for over a minute on a fresh machine.
 PLOT = ".jupyter-widgets .js-plotly-plot"
 SERVER_OPTIONS = (
     *("--no-browser", "--allow-root", "--ip=127.0.0.1", "--port=0"),

@@ -11,7 +11,7 @@ from overtone.atlas import Atlas
 from overtone.errors import unknown_name
 from overtone.plots.theme import COLOURS, PALE, SEQUENTIAL, framed, literal, panels
 
-MOST_POINTS = 30_000
+MOST_POINTS, OPACITY = 30_000, 0.85
 # Up to here points are vector graphics, which need no WebGL and print sharply.
 SVG_UP_TO = 4000
 HOVER_WIDTH, HOVER_LINES = 60, 3
@@ -51,7 +51,7 @@ def scatter(
         places = dict(zip("xyz", atlas.coordinates(method, dimensions)[nodes].T, strict=False))
         points = (flat if dimensions == 2 else go.Scatter3d)(**places, mode="markers", meta=method)
         points.update(hovertext=hover, hoverinfo="text", showlegend=False)
-        points.marker = {"size": size, "coloraxis": "coloraxis", "opacity": 0.85}
+        points.marker = {"size": size, "coloraxis": "coloraxis", "opacity": OPACITY}
         figure.add_trace(points, row=number // columns + 1, col=number % columns + 1)
 
     bare = {"showticklabels": False, "ticks": ""}

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import anywidget
 import ipywidgets
 import plotly.graph_objects as go
 import plotly.io as pio
@@ -15,6 +16,23 @@ def is_attended() -> bool:
     """Whether someone can answer. papermill and nbconvert ask for each cell without that offer."""
     kernel = getattr(get_ipython(), "kernel", None)
     return bool(kernel and kernel.get_parent().get("content", {}).get("allow_stdin"))
+
+
+class _Fitter(anywidget.AnyWidget):
+    """A FigureWidget is drawn before it has a place, and follows only the window's size."""
+
+    _esm = """export default {render({el}) {
+        const watcher = new ResizeObserver(() => window.dispatchEvent(new Event("resize")));
+        const placed = new ResizeObserver(() => el.parentNode && watcher.observe(el.parentNode));
+        placed.observe(el);
+        return () => [placed, watcher].forEach(observer => observer.disconnect());
+    }}"""
+
+
+def fitted(plot: go.FigureWidget) -> ipywidgets.VBox:
+    """The plot, as wide as its cell."""
+    plot._config = plot._config | {"responsive": True}
+    return ipywidgets.VBox([plot, _Fitter()])
 
 
 class Interactive:

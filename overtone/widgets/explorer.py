@@ -11,13 +11,13 @@ import plotly.graph_objects as go
 
 from overtone.atlas import Atlas
 from overtone.export import write_csv
-from overtone.plots.embeddings import MOST_POINTS, colourings, drawn_nodes, scatter, set_colour
+from overtone.plots.embeddings import MOST_POINTS, OPACITY, colourings, drawn_nodes, scatter, set_colour
 from overtone.plots.theme import INK
-from overtone.widgets.base import Interactive
+from overtone.widgets.base import Interactive, fitted
 from overtone.widgets.table import node_table
 from overtone.workspace import home
 
-LISTED, MOST_RINGED = 20, 500
+LISTED, MOST_RINGED = 20, 2000
 
 
 class Explorer(Interactive):
@@ -39,9 +39,10 @@ class Explorer(Interactive):
         self._dimensions = self.view.get("dimensions", 2)
         self._methods = [points.meta for points in figure.data]
         figure.add_traces([_rings(points) for points in figure.data])
-        self.plot = go.FigureWidget(
-            figure.update_layout(dragmode="lasso" if self._dimensions == 2 else None)
-        )
+        if self._dimensions == 2:
+            # Plotly would dim all of every other panel. The rings mark a selection instead.
+            figure.update_traces(unselected_marker_opacity=OPACITY).layout.dragmode = "lasso"
+        self.plot = go.FigureWidget(figure)
         for points in self.plot.data[: len(self._methods)]:
             points.on_click(self._on_points)
             points.on_selection(self._on_points)
@@ -62,7 +63,7 @@ class Explorer(Interactive):
         )
         self.status, self.table = ipywidgets.HTML(f"{how} or search."), ipywidgets.HTML()
         controls = ipywidgets.HBox([colour, self.search, self.save])
-        return ipywidgets.VBox([controls, self.plot, self.status, self.table])
+        return ipywidgets.VBox([controls, fitted(self.plot), self.status, self.table])
 
     def select(self, nodes: Sequence[int] | np.ndarray, method: str = "", note: str = "") -> None:
         """Ring the nodes in every panel, and list them with their nearest under `method`."""
@@ -74,6 +75,8 @@ class Explorer(Interactive):
             ):
                 places = self.atlas.coordinates(name, self._dimensions)[ringed].T.tolist()
                 rings.update(dict(zip("xyz", places, strict=False)))
+        # A lasso's outline would stay, and take the clicks that are meant for the points under it.
+        self.plot._send_relayout_msg({"selections": []})
         count = len(self.selected)
         limits = {"listed": LISTED, "ringed": MOST_RINGED}
         cuts = "".join(

@@ -7,7 +7,7 @@ import plotly.graph_objects as go
 
 from overtone.plots.spectra import filtering, set_filter
 from overtone.spectral.signals import DrawnSignal
-from overtone.widgets.base import Interactive
+from overtone.widgets.base import Interactive, fitted
 
 MOST_PASSES = 20
 
@@ -33,7 +33,7 @@ class FilterExplorer(Interactive):
 
         alpha.observe(update, "value")
         passes.observe(update, "value")
-        return ipywidgets.VBox([ipywidgets.HBox([alpha, passes]), reading, plot])
+        return ipywidgets.VBox([ipywidgets.HBox([alpha, passes]), reading, fitted(plot)])
 
     def _reading(self, alpha: float, passes: int) -> str:
         laplacian, signal = self.drawn.laplacian, self.drawn.signal

@@ -10,7 +10,7 @@ from IPython.display import display
 
 from overtone.curves import Curves
 from overtone.plots.training import progress
-from overtone.widgets.base import is_attended
+from overtone.widgets.base import fitted, is_attended
 
 # Drawing pauses training, so it gets at most this share of the time.
 DRAWING_SHARE, SHORTEST_PAUSE = 0.05, 1.0
@@ -51,6 +51,6 @@ def _show(box: ipywidgets.VBox, figure: go.Figure) -> None:
             for shown, trace in zip(old[0].data, figure.data, strict=True):
                 shown.update(x=trace.x, y=trace.y, error_y=trace.error_y)
         return
-    box.children = [go.FigureWidget(figure)]
+    box.children = fitted(go.FigureWidget(figure)).children
     for widget in old:
         widget.close()
