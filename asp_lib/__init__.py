@@ -9,6 +9,7 @@ from asp_lib.baselines.graph_acl import GraphACL
 from asp_lib.baselines.poly_gcl import PolyGCL
 from asp_lib.baselines.rosa import RoSA, RoSAMLP
 from asp_lib.baselines.supervised import APPNP, GAT, GCN, MLP, SGC
+from asp_lib.plus import ASPPlus
 
 __all__ = [
     "APPNP",
@@ -21,6 +22,7 @@ __all__ = [
     "GRACEMLP",
     "MLP",
     "SGC",
+    "ASPPlus",
     "GeomGCN",
     "GraphACL",
     "PolyGCL",

@@ -25,3 +25,13 @@ def contrast_views(
     totals = torch.stack([torch.stack([sums[pair] for pair in parts]) for parts in denominators])
     log_rivals = totals.sum(dim=1).clamp(min=1e-30).log()  # A lone node has no rivals.
     return list(info_nce(positives / rivals.temperature, log_rivals).mean(dim=1))
+
+
+def covariance_loss(h: Tensor, positives: Tensor, ridge: Tensor) -> Tensor:
+    """The spectral contrastive loss over all N² pairs of rows of h [N, d], in O(N·d²):
+
+        −2·E[hᵢᵀhᵢ⁺] + E[(hᵢᵀhⱼ)²]  =  −2·E[hᵢᵀhᵢ⁺] + ‖C‖²,  with C = HᵀH/N.
+
+    `ridge` [d, d] is added to C. Off a sphere, the α of HASH-CODE's Eq. 2 would only scale h.
+    """
+    return -2 * (h * positives).sum() / len(h) + (h.T @ h / len(h) + ridge).square().sum()

@@ -10,10 +10,12 @@ from torch_geometric.data import Data
 import asp_lib
 from asp_lib.asp import ASP
 from asp_lib.method import NetworkMethod
+from asp_lib.plus import ASPPlus
 from asp_lib.settings import RELEASED, Kept, kept_settings, released_settings
 from overtone.comparison import best_on_validation
 from overtone.evaluation.labels import MASKS
 from overtone.experiment import Experiment
+from overtone.extension import Plus
 from overtone.method import Method
 from overtone.per_split import PerSplit, per_split
 from overtone.tables import Published
@@ -47,6 +49,20 @@ METHODS: dict[str, type[NetworkMethod]] = {
     "PolyGCL": asp_lib.PolyGCL,
 }
 VARIANTS = {"ASP-cos": "cosine", "ASP-J": "jaccard"}
+PLUS = Plus(
+    ASPPlus,
+    ablations={
+        "No filter": {"gamma": 0},
+        "Always low-pass": {"gamma": 0.9},
+        "No hop bands": {"hop_weight": 0},
+        "No identity band": {"identity_weight": 0},
+        "No attribute view": {"attribute_weight": 0},
+        "No size band": {"size_weight": 0},
+        "No IDF": {"idf": False},
+    },
+    sweeps={"k": [5, 10, 15, 30, 70], "width": [32, 64, 128, 256, 512]},
+    developed_on="Cora, Texas, Actor and the homophily sweep",
+)
 # Of the settings given for ASP, these reach its baselines too.
 SHARED = {"epochs", *TextMethod.model_fields}
 
@@ -63,7 +79,9 @@ def start(
 
 
 def entries(run: Experiment) -> dict[str, Any]:
-    return {name: _entry(method, run) for name, method in run.selected(METHODS).items()}
+    first: dict[str, type[NetworkMethod]] = {NAME: ASP, PLUS.name: ASPPlus}
+    kinds = run.selected(first | METHODS)
+    return {name: _entry(method, run) for name, method in kinds.items()}
 
 
 def comparison(run: Experiment) -> pd.DataFrame:
@@ -106,13 +124,17 @@ def published(dataset: str, task: str) -> Published:
 def notes(run: Experiment) -> list[str]:
     """What a reader needs to know beside a table."""
     trials, found = run.trials or _kept(ASP, run.dataset).trials, []
-    if trials > 1:
+    if run.paper.METHOD is ASPPlus and not run.is_line_up:
+        found.append(PLUS.note)
+    elif trials > 1:
         found.append(
             f"On {run.dataset} every method had {trials} trials at seed 0, the first at its "
             "starting settings, and each split chose among them on its own validation nodes."
         )
     else:
         found.append(f"On {run.dataset} every method had one trial, at its starting settings.")
+    if run.is_line_up and PLUS.name in run.selected(METHODS | {PLUS.name: ASPPlus}):
+        found.append(f"{PLUS.note} It had no trials here.")
     if run.dataset == "citeseer":
         found.append(
             "On citeseer, where its authors give none, ASP's starting settings are the best of 8 "
@@ -136,8 +158,8 @@ def _kept(method: type[NetworkMethod], dataset: str) -> Kept:
 
 
 def _entry(method: type[NetworkMethod], run: Experiment) -> Method | PerSplit:
-    given = {k: v for k, v in run.settings.items() if method is ASP or k in SHARED}
-    if run.trials is None:
+    given = {k: v for k, v in run.settings.items() if method is run.paper.METHOD or k in SHARED}
+    if run.trials is None or method is ASPPlus:
         return start(run.dataset, run.preset, given, method)
     fixed = method.preset_settings(run.preset) | given
     released = released_settings(method, run.dataset) if run.dataset in RELEASED else {}

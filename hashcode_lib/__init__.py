@@ -13,6 +13,7 @@ from hashcode_lib.baselines.cascades import (
 from hashcode_lib.baselines.heterformer import Heterformer
 from hashcode_lib.baselines.one_tower import BERT
 from hashcode_lib.methods import GraphFormers, HashCode
+from hashcode_lib.plus.method import HashCodePlus
 
 __all__ = [
     "BERT",
@@ -23,6 +24,7 @@ __all__ = [
     "BERTMeanSAGE",
     "GraphFormers",
     "HashCode",
+    "HashCodePlus",
     "Heterformer",
     "MeanSAGE",
     "TextGNN",

@@ -12,8 +12,8 @@ from torch_geometric.data import Data
 from hashcode_lib.corpus import Corpus
 from hashcode_lib.model import FittedModel, TextGraphModel
 from hashcode_lib.network import Network
-from hashcode_lib.objective import LinkObjective
-from hashcode_lib.settings import BackboneSettings
+from hashcode_lib.objective import LinkObjective, Objective
+from hashcode_lib.settings import BackboneSettings, LinkSettings
 from hashcode_lib.training import Trainer, train
 from overtone.device import DeviceLike, Hardware
 from overtone.evaluation.links import directed, hold_out
@@ -21,7 +21,7 @@ from overtone.floors import FrozenText
 from overtone.graph import adjacency, checked_edges, distinct_edges, node_texts, user_mask, without
 from overtone.method import Interrupted, Method, Space, Watch
 from overtone.progress import say
-from overtone.saved import read_model
+from overtone.saved import Saved, read_model
 from overtone.text.encoder import TextEncoder, TextMethod
 
 FLOOR_HOPS = 3
@@ -29,7 +29,71 @@ FLOOR_HOPS = 3
 SEARCH_FILE = Path(__file__).with_name("search.json")
 
 
-class LinkMethod(BackboneSettings):
+class LinkLearner(LinkSettings):
+    """`fit`, `load` and the floors. A subclass gives its model, and what that is trained on."""
+
+    def fit(
+        self,
+        graph: Data,
+        *,
+        seed: int = 0,
+        validation: Tensor | None = None,
+        device: DeviceLike = None,
+        watch: Watch | None = None,
+    ) -> Any:
+        """Train on the graph's text and edges. Labels are never read.
+
+        `validation` [2, edges] decides when to stop, and is kept out of training even if the
+        graph holds it. Without it, 5% of the graph's edges serve. `watch` is called at each step.
+        """
+        num_nodes, edges = len(node_texts(graph)), distinct_edges(graph)
+        hardware = Hardware.choose(device, self.precision)
+        say(f"{type(self).__name__} on {hardware}")
+        with hardware.seeded(seed):
+            model = self.start(graph, hardware)
+            if self.steps != 0:
+                edges, validation = _split_off(edges, validation, num_nodes)
+                objective = self.task(model, graph, edges, seed)
+                trainer = Trainer(objective, edges, self, hardware, seed, watch)
+                model.training = train(trainer, directed(validation, user_mask(graph)))
+        if model.training.interrupted:
+            raise Interrupted(model)
+        return model
+
+    @classmethod
+    def load(cls, folder: str | Path, *, device: DeviceLike = None) -> Any:
+        """The model that `save` wrote to `folder`. It needs no network, and works on any device."""
+        saved = read_model(folder, cls)
+        hardware = Hardware.choose(device, saved.method.precision)
+        with hardware.seeded(0):  # The caller's random state stays as it was.
+            model = saved.method.restore(saved, hardware)
+        model.training = saved.training
+        return model
+
+    def start(self, graph: Data, hardware: Hardware) -> Any:
+        """The untrained model."""
+        raise NotImplementedError
+
+    def restore(self, saved: Saved[Any], hardware: Hardware) -> Any:
+        raise NotImplementedError
+
+    def task(self, model: Any, graph: Data, edges: Tensor, seed: int) -> Objective:
+        """The objective that trains `model` on `edges`."""
+        raise NotImplementedError
+
+    def untrained(self) -> Method:
+        return self.replace(steps=0)
+
+    def floors(self) -> dict[str, Method]:
+        frozen = FrozenText(**self.model_dump(include=set(TextMethod.model_fields)))
+        return {
+            "Untrained": self.untrained(),
+            "Frozen text": frozen,
+            "Frozen text, propagated": frozen.replace(hops=FLOOR_HOPS),
+        }
+
+
+class LinkMethod(BackboneSettings, LinkLearner):
     """A subclass says which network reads a node, and may add losses of its own."""
 
     space: ClassVar[Space] = {
@@ -57,47 +121,18 @@ class LinkMethod(BackboneSettings):
         searches = json.loads(SEARCH_FILE.read_bytes())
         return next((searches[c.__name__] for c in cls.__mro__ if c.__name__ in searches), [])
 
-    def fit(
-        self,
-        graph: Data,
-        *,
-        seed: int = 0,
-        validation: Tensor | None = None,
-        device: DeviceLike = None,
-        watch: Watch | None = None,
-    ) -> Any:
-        """Train on the graph's text and edges. Labels are never read.
+    def start(self, graph: Data, hardware: Hardware) -> FittedModel:
+        network = self.network(TextEncoder(self, hardware.device), graph)
+        return self.fitted(self, network.to(hardware.device).eval(), hardware)
 
-        `validation` [2, edges] decides when to stop, and is kept out of training even if the
-        graph holds it. Without it, 5% of the graph's edges serve. `watch` is called at each step.
-        """
-        num_nodes, edges = len(node_texts(graph)), distinct_edges(graph)
-        hardware = Hardware.choose(device, self.precision)
-        say(f"{type(self).__name__} on {hardware}")
-        with hardware.seeded(seed):
-            network = self.network(TextEncoder(self, hardware.device), graph)
-            model = self.fitted(self, network.to(hardware.device).eval(), hardware)
-            if self.steps != 0:
-                edges, validation = _split_off(edges, validation, num_nodes)
-                corpus = model.read(graph, for_training=True)
-                objective = self.objective(corpus, adjacency(edges, num_nodes), seed)
-                trainer = Trainer(objective, edges, self, hardware, seed, watch)
-                model.training = train(trainer, directed(validation, user_mask(graph)))
-        if model.training.interrupted:
-            raise Interrupted(model)
-        return model
-
-    @classmethod
-    def load(cls, folder: str | Path, *, device: DeviceLike = None) -> Any:
-        """The model that `save` wrote to `folder`. It needs no network, and works on any device."""
-        saved = read_model(folder, cls)
-        hardware = Hardware.choose(device, saved.method.precision)
-        with hardware.seeded(0):  # The caller's random state stays as it was.
-            network = saved.method.blank(TextEncoder(saved.method, hardware.device), saved.shape)
+    def restore(self, saved: Saved[Any], hardware: Hardware) -> FittedModel:
+        network = self.blank(TextEncoder(self, hardware.device), saved.shape)
         network.load_state_dict(network.encoder.state_dict(prefix="encoder.") | saved.weights)
-        model = cls.fitted(saved.method, network.to(hardware.device).eval(), hardware)
-        model.training = saved.training
-        return model
+        return self.fitted(self, network.to(hardware.device).eval(), hardware)
+
+    def task(self, model: FittedModel, graph: Data, edges: Tensor, seed: int) -> Objective:
+        corpus = model.read(graph, for_training=True)
+        return self.objective(corpus, adjacency(edges, len(corpus.texts)), seed)
 
     def blank(self, encoder: TextEncoder, shape: dict[str, Any]) -> Network:
         """A network for saved weights to go into, from what `Network.shape` gave."""
@@ -108,17 +143,6 @@ class LinkMethod(BackboneSettings):
 
     def objective(self, corpus: Corpus, links: csr_array, seed: int) -> LinkObjective:
         return LinkObjective(corpus, links, self, seed)
-
-    def untrained(self) -> Method:
-        return self.replace(steps=0)
-
-    def floors(self) -> dict[str, Method]:
-        frozen = FrozenText(**self.model_dump(include=set(TextMethod.model_fields)))
-        return {
-            "Untrained": self.untrained(),
-            "Frozen text": frozen,
-            "Frozen text, propagated": frozen.replace(hops=FLOOR_HOPS),
-        }
 
 
 def _split_off(edges: Tensor, validation: Tensor | None, num_nodes: int) -> tuple[Tensor, Tensor]:

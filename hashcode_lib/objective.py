@@ -1,6 +1,8 @@
 """From a batch of edges to its link loss, and from held-out edges to their ranks."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,9 +13,37 @@ from hashcode_lib.corpus import Corpus, FreshStates, StateTable
 from hashcode_lib.embedding import embed_nodes
 from hashcode_lib.losses import link_loss
 from hashcode_lib.neighbours import NeighbourSampler
-from hashcode_lib.settings import BackboneSettings
+from hashcode_lib.settings import BackboneSettings, LinkSettings
 from overtone.evaluation.links import rank_links
 from overtone.graph import are_linked
+
+# A table that is never refreshed teaches the model a gap that validation does not have.
+FEWEST_REFRESHES = 4
+
+
+class Objective(nn.Module):
+    """What the trainer needs. `forward` gives the unweighted losses of a batch of edges [2, B]."""
+
+    def __init__(self, links: csr_array, settings: LinkSettings) -> None:
+        super().__init__()
+        self.links = links
+        self.weights, self.link_temperature = settings.loss_weights(), settings.link_temperature
+
+    def parameter_groups(self) -> list[dict[str, Any]]:
+        """The weights to train, with their learning rates."""
+        raise NotImplementedError
+
+    def batches(self, edges: Tensor, cap: int, seed: int) -> Iterator[np.ndarray]:
+        """Endless batches. Whatever one of them needs is made ready before it is yielded."""
+        raise NotImplementedError
+
+    def embed(self, nodes: np.ndarray) -> Tensor:
+        """[all nodes, dim] at the present weights. Only the rows `nodes` need be filled."""
+        raise NotImplementedError
+
+    def rank(self, pairs: Tensor, known: csr_array) -> np.ndarray:
+        """The ranks of held-out `pairs` at the present weights."""
+        return rank_links(self.embed(pairs.unique().numpy()), pairs, known)
 
 
 @dataclass(frozen=True)
@@ -24,7 +54,7 @@ class Batch:
     rivals: Tensor  # [2B, 2B]: of those, the ones that could stand in for the other end
 
 
-class LinkObjective(nn.Module):
+class LinkObjective(Objective):
     """In-batch link prediction, which trains GraphFormers and the baselines."""
 
     def __init__(
@@ -36,13 +66,35 @@ class LinkObjective(nn.Module):
         *,
         more_layers: int = 0,
     ) -> None:
-        super().__init__()
-        self.corpus, self.network, self.links = corpus, corpus.network, links
-        self.weights, self.link_temperature = settings.loss_weights(), settings.link_temperature
+        super().__init__(links, settings)
+        self.corpus, self.network, self.backbone_settings = corpus, corpus.network, settings
         self.sampler = NeighbourSampler(links, settings.neighbours, self.network.readers(corpus))
         self.context_rng = np.random.default_rng([seed, 1])
         depth = self.network.context_depth + more_layers
         self.states = (StateTable if settings.refresh_every else FreshStates)(corpus, depth)
+
+    def parameter_groups(self) -> list[dict[str, Any]]:
+        trained = [weight for weight in self.parameters() if weight.requires_grad]
+        pretrained, settings = set(self.network.encoder.parameters()), self.backbone_settings
+        return [
+            {"params": [w for w in trained if w in pretrained], "lr": settings.learning_rate},
+            {
+                "params": [w for w in trained if w not in pretrained],
+                "lr": settings.graph_learning_rate,
+            },
+        ]
+
+    def batches(self, edges: Tensor, cap: int, seed: int) -> Iterator[np.ndarray]:
+        network, settings = self.network, self.backbone_settings
+        # Context that comes straight from a frozen trunk is exact however old it is.
+        fewest = 1 if network.trunk_is_frozen and not network.context_depth else FEWEST_REFRESHES
+        refresh_every = max(1, min(settings.refresh_every, cap // fewest))
+        for step, pairs in enumerate(edge_batches(edges.numpy(), settings.batch_size, seed)):
+            if step % refresh_every == 0:
+                self.states.clear()
+            if settings.dropout:
+                self.train()
+            yield pairs
 
     def forward(self, pairs: np.ndarray) -> dict[str, Tensor]:
         """The unweighted losses of the edges `pairs` [2, B]."""
@@ -51,10 +103,8 @@ class LinkObjective(nn.Module):
         with self.full_precision():
             return {"link": link_loss(ends.float(), batch.rivals, self.link_temperature)}
 
-    def rank(self, pairs: Tensor, known: csr_array) -> np.ndarray:
-        """The ranks of held-out `pairs` at the present weights."""
-        z = embed_nodes(self.corpus, self.sampler, pairs.unique().numpy())
-        return rank_links(z, pairs, known)
+    def embed(self, nodes: np.ndarray) -> Tensor:
+        return embed_nodes(self.corpus, self.sampler, nodes)
 
     def draw(self, pairs: np.ndarray) -> Batch:
         ends, partners, users = pairs.ravel(), pairs[::-1].ravel(), self.corpus.users
@@ -69,3 +119,14 @@ class LinkObjective(nn.Module):
     def full_precision(self) -> torch.autocast:
         """bf16 cosines are too coarse once divided by a temperature."""
         return torch.autocast(self.corpus.device.type, enabled=False)
+
+
+def edge_batches(edges: np.ndarray, size: int, seed: int) -> Iterator[np.ndarray]:
+    """Endless [2, size] batches. Each epoch has a new order and new directions."""
+    rng = np.random.default_rng([seed, 0])
+    size = min(size, edges.shape[1])
+    while True:
+        order = rng.permutation(edges.shape[1])
+        for start in range(0, len(order) - size + 1, size):
+            pairs = edges[:, order[start : start + size]]
+            yield np.where(rng.random(size) < 0.5, pairs, pairs[::-1])

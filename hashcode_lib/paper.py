@@ -2,6 +2,7 @@
 
 import tomllib
 from collections import defaultdict
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +14,11 @@ import hashcode_lib as lib
 from hashcode_lib.baselines.cascades import FrozenCascadeMethod
 from hashcode_lib.method import LinkMethod
 from hashcode_lib.methods import GraphFormers, HashCode
+from hashcode_lib.plus.method import HashCodePlus
 from hashcode_lib.settings import BackboneSettings
 from overtone.evaluation.labels import MASKS
 from overtone.experiment import Experiment
+from overtone.extension import Plus
 from overtone.graph import user_mask
 from overtone.tables import Published
 from overtone.tuning import tune
@@ -45,6 +48,20 @@ METHODS: dict[str, type[LinkMethod]] = {
     "MeanSAGE": lib.MeanSAGE,
 }
 VARIANTS: dict[str, str] = {}
+PLUS = Plus(
+    HashCodePlus,
+    ablations={
+        "One hop": {"text_hops": 1, "structure_hops": 1},
+        "No structure": {"structure_dim": 0},
+        "No gate": {"graph_learning_rate": 0},
+        "No linear map": {"learning_rate": 0},
+        "Unit norm": {"learned_norm": False},
+        "Targets not hidden": {"hide_targets": False},
+        "64 edges a step": {"batch_size": 64},
+    },
+    sweeps={"train_share": SWEEPS["train_share"], "text_hops": [0, 1, 2, 3, 4]},
+    developed_on="dblp and beauty",
+)
 
 _PUBLISHED = tomllib.loads(Path(__file__).with_name("published.toml").read_text(encoding="utf-8"))
 GRAPHS: dict[str, dict[str, float]] = _PUBLISHED["graphs"]
@@ -68,7 +85,8 @@ def line_up(preset: str = "quick", *, dataset: str = "", **settings: Any) -> dic
 
 def entries(run: Experiment) -> dict[str, Any]:
     """A search uses validation edges, whatever the task."""
-    methods = run.selected(line_up(run.preset, dataset=run.dataset, **run.settings))
+    kinds = run.selected({NAME: HashCode, PLUS.name: HashCodePlus} | METHODS)
+    methods = {name: start(run.dataset, run.preset, run.settings, k) for name, k in kinds.items()}
     if run.trials is not None:
         methods = {name: _searched(method, run, run.trials) for name, method in methods.items()}
     return methods
@@ -121,9 +139,14 @@ def published_costs() -> pd.DataFrame:
 def notes(run: Experiment) -> list[str]:
     """What a reader needs to know beside a table."""
     dataset, method = run.dataset, run.method
-    layers = "all" if method.trained_layers is None else f"the top {method.trained_layers}"
-    found = [f"Encoder: {method.encoder}. Layers trained: {layers}.", _trials_note(run)]
-    if not run.is_line_up:
+    rows = run.selected(METHODS | {PLUS.name: HashCodePlus}) if run.is_line_up else {}
+    found = [f"Encoder: {method.encoder}."]
+    if isinstance(method, HashCode):
+        layers = "all" if method.trained_layers is None else f"the top {method.trained_layers}"
+        found = [f"{found[0]} Layers trained: {layers}.", _trials_note(run, rows or swept(method))]
+    if isinstance(method, HashCodePlus) or PLUS.name in rows:
+        found.append(f"{PLUS.note} It trains no layer of the encoder.")
+    if isinstance(method, HashCode) and not run.is_line_up:
         found.append(
             f"Alpha is {method.alpha:g}, and 1 gives the plain spectral loss (No-HFC). On a sphere "
             "alpha only changes how hard positives pull against negatives. Variants are not tuned."
@@ -153,7 +176,9 @@ def notes(run: Experiment) -> list[str]:
 
 def _shared(method: type[LinkMethod], settings: dict[str, Any]) -> dict[str, Any]:
     """The plain graph networks train no layer, and BERT's neighbours are only a user's text."""
-    unshared = HashCode.model_fields.keys() - method.model_fields.keys()
+    unshared = (
+        HashCode.model_fields | HashCodePlus.model_fields
+    ).keys() - method.model_fields.keys()
     unshared |= {"trained_layers"} if issubclass(method, FrozenCascadeMethod) else set()
     unshared |= {"neighbours"} if method is lib.BERT else set()
     return {name: value for name, value in settings.items() if name not in unshared}
@@ -173,8 +198,7 @@ def _searched(method: Any, run: Experiment, trials: int) -> Any:
     return tune(method, run.graph, trials=trials, task=TASK, space=space, device=run.device).best
 
 
-def _trials_note(run: Experiment) -> str:
-    methods = run.selected(METHODS) if run.is_line_up else swept(run.method)
+def _trials_note(run: Experiment, rows: Iterable[str]) -> str:
     if run.trials is not None:
         return (
             f"Every method had {run.trials} trials on validation edges at seed 0, or as many as "
@@ -183,7 +207,7 @@ def _trials_note(run: Experiment) -> str:
     if run.preset != "quick":
         return f"The {run.preset} preset is not tuned: every method had one trial."
     by_count = defaultdict(list)
-    for name in methods:
+    for name in (name for name in rows if name in METHODS):
         by_count[len(METHODS[name].trials())].append(name)
     counts = "; ".join(f"{count} for {', '.join(names)}" for count, names in by_count.items())
     return (

@@ -9,12 +9,13 @@ import json
 import hashcode_lib
 import overtone as ot
 from hashcode_lib.method import SEARCH_FILE
+from hashcode_lib.paper import METHODS
 from overtone.workspace import atomic
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("methods", nargs="+", choices=hashcode_lib.__all__)
+    parser.add_argument("methods", nargs="+", choices=[c.__name__ for c in METHODS.values()])
     parser.add_argument("--trials", type=int, default=4)
     options = parser.parse_args()
 

@@ -39,17 +39,7 @@ PRESETS: dict[str, dict[str, Any]] = {
 }
 
 
-class BackboneSettings(TextMethod):
-    presets: ClassVar[dict[str, dict[str, Any]]] = PRESETS
-
-    neighbours: NonNegativeInt = 32
-    """The most neighbours that a node sees."""
-    trained_layers: PositiveInt | None = 1
-    """Train, and nest the graph step in, only the top layers. None trains the whole encoder."""
-    refresh_every: NonNegativeInt = 100
-    """Steps for which neighbours' states are reused. 0 encodes them each step, with gradients."""
-    dropout: bool = False
-    """Whether the encoder's own dropout is on in training."""
+class LinkSettings(TextMethod):
     link_temperature: PositiveFloat = 0.07
     batch_size: Annotated[int, Field(ge=2)] = 64
     """Edges per step."""
@@ -66,6 +56,19 @@ class BackboneSettings(TextMethod):
     def loss_weights(self) -> dict[str, float]:
         """The losses in use, by name."""
         return {"link": 1.0}
+
+
+class BackboneSettings(LinkSettings):
+    presets: ClassVar[dict[str, dict[str, Any]]] = PRESETS
+
+    neighbours: NonNegativeInt = 32
+    """The most neighbours that a node sees."""
+    trained_layers: PositiveInt | None = 1
+    """Train, and nest the graph step in, only the top layers. None trains the whole encoder."""
+    refresh_every: NonNegativeInt = 100
+    """Steps for which neighbours' states are reused. 0 encodes them each step, with gradients."""
+    dropout: bool = False
+    """Whether the encoder's own dropout is on in training."""
 
 
 class HashCodeSettings(BackboneSettings):

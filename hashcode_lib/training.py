@@ -2,16 +2,14 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from hashcode_lib.embedding import embed_nodes
 from hashcode_lib.losses import total_loss
-from hashcode_lib.objective import LinkObjective
-from hashcode_lib.settings import BackboneSettings
+from hashcode_lib.objective import Objective
+from hashcode_lib.settings import LinkSettings
 from overtone.device import Hardware
 from overtone.evaluation.links import link_metrics
 from overtone.graph import adjacency
@@ -20,8 +18,6 @@ from overtone.progress import progress_bar, say
 
 MOST_EPOCHS = 100
 WARM_UP_STEPS = 20
-# A table that is never refreshed teaches the model a gap that validation does not have.
-FEWEST_REFRESHES = 4
 
 
 class Trainer:
@@ -29,9 +25,9 @@ class Trainer:
 
     def __init__(
         self,
-        objective: LinkObjective,
+        objective: Objective,
         edges: Tensor,
-        settings: BackboneSettings,
+        settings: LinkSettings,
         hardware: Hardware,
         seed: int,
         watch: Watch | None = None,
@@ -39,23 +35,14 @@ class Trainer:
         from accelerate import Accelerator
 
         self.objective, self.settings, self.hardware = objective, settings, hardware
-        self.batches = edge_batches(edges.numpy(), settings.batch_size, seed)
         self.epoch = max(1, edges.shape[1] // settings.batch_size)
         self.cap = settings.steps or MOST_EPOCHS * self.epoch
-        # Context that comes straight from a frozen trunk is exact however old it is.
-        network = objective.network
-        fewest = 1 if network.trunk_is_frozen and not network.context_depth else FEWEST_REFRESHES
-        self.refresh_every = max(1, min(settings.refresh_every, self.cap // fewest))
+        self.batches = objective.batches(edges, self.cap, seed)
         self.steps, self.watch = 0, watch
 
-        self.weights = [weight for weight in objective.parameters() if weight.requires_grad]
-        pretrained = set(network.encoder.parameters())
-        new = [weight for weight in self.weights if weight not in pretrained]
-        groups: list[dict[str, Any]] = [
-            {"params": [weight for weight in self.weights if weight in pretrained]},
-            {"params": new, "lr": settings.graph_learning_rate},
-        ]
-        optimizer = torch.optim.Adam(groups, settings.learning_rate, (0.9, 0.98), fused=True)
+        groups = objective.parameter_groups()
+        self.weights: list[Tensor] = [weight for group in groups for weight in group["params"]]
+        optimizer = torch.optim.Adam(groups, betas=(0.9, 0.98), fused=True)
         self.schedule = torch.optim.lr_scheduler.LambdaLR(
             optimizer, partial(_rate_factor, cap=self.cap)
         )
@@ -66,12 +53,9 @@ class Trainer:
 
     def step(self) -> dict[str, Tensor]:
         """One update. Returns its unweighted losses."""
-        if self.steps % self.refresh_every == 0:
-            self.objective.states.clear()
-        if self.settings.dropout:
-            self.objective.train()
+        pairs = next(self.batches)
         with self.hardware.autocast():
-            losses = self.forward(next(self.batches))
+            losses = self.forward(pairs)
         self.accelerator.backward(total_loss(losses, self.objective.weights))
         self.optimizer.step()
         self.optimizer.zero_grad()
@@ -87,9 +71,8 @@ class Trainer:
             self.watch(Moment(self.steps, self.cap, self.steps / self.epoch, values, self._embed))
 
     def _embed(self, nodes: np.ndarray) -> Tensor:
-        objective = self.objective.eval()
         with self.hardware.autocast():
-            return embed_nodes(objective.corpus, objective.sampler, nodes)
+            return self.objective.eval().embed(nodes)
 
     def validate(self, pairs: Tensor) -> dict[str, float]:
         """Link metrics of held-out `pairs` at the present weights."""
@@ -107,8 +90,7 @@ def train(trainer: Trainer, validation: Tensor) -> Training:
     """
     history: list[dict[str, float]] = []
     best: dict[str, float] = {}
-    best_weights: list[Tensor] = [*trainer.weights]
-    interrupted = False
+    best_weights, interrupted = trainer.weights, False
     try:
         trainer.report({})
         for scores, is_best in rounds(trainer, validation):
@@ -151,17 +133,6 @@ def rounds(trainer: Trainer, validation: Tensor) -> Iterator[tuple[dict[str, flo
             since_best = 0 if (scores["P@1"], scores["MRR"]) > best else since_best + 1
             best = max(best, (scores["P@1"], scores["MRR"]))
             yield {"step": trainer.steps, **means, **scores}, since_best == 0
-
-
-def edge_batches(edges: np.ndarray, size: int, seed: int) -> Iterator[np.ndarray]:
-    """Endless [2, size] batches. Each epoch has a new order and new directions."""
-    rng = np.random.default_rng([seed, 0])
-    size = min(size, edges.shape[1])
-    while True:
-        order = rng.permutation(edges.shape[1])
-        for start in range(0, len(order) - size + 1, size):
-            pairs = edges[:, order[start : start + size]]
-            yield np.where(rng.random(size) < 0.5, pairs, pairs[::-1])
 
 
 def _rate_factor(step: int, cap: int) -> float:

@@ -13,6 +13,7 @@ from torch_geometric.data import Data
 from overtone.comparison import compare
 from overtone.errors import unknown_name
 from overtone.evaluation.tasks.attempt import finite_output, label_free
+from overtone.extension import Plus
 from overtone.floors import FrozenText
 from overtone.graph import checked_features, distinct_edges, with_edges
 from overtone.method import Method
@@ -35,6 +36,7 @@ class Paper(Protocol):
     GRAPHS: dict[str, dict[str, float]]  # Published statistics, by data set.
     VARIANTS: dict[str, str]  # Rows of `comparison` that are the method itself.
     SWEEPS: dict[str, list[float]]  # What `sensitivity` tries: settings, and `train_share`.
+    PLUS: Plus
 
     def start(self, dataset: str, preset: str, settings: dict[str, Any]) -> Any: ...
     def ablation(self, full: Any) -> Mapping[str, Any]: ...

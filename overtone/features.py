@@ -33,9 +33,11 @@ class FeatureMethod(TextMethod):
         if "x" in graph:
             x = checked_features(graph).to(device)
         elif "text" in graph:
-            reader = TextMethod(**self.model_dump(include=set(TextMethod.model_fields)))
-            revision = self.provenance(graph)["encoder_revision"]
-            x = _encode(tuple(node_texts(graph)), reader, revision, device).to(device)
+            say(
+                f"The graph has no x, so its features are the text encoded by {self.encoder}.",
+                again=False,
+            )
+            x = encoded_text(self, graph, device).to(device)
         else:
             raise ValueError("This method reads node attributes. Set graph.x or graph.text.")
         if self.scaling == "none":
@@ -43,12 +45,18 @@ class FeatureMethod(TextMethod):
         return normalize(x, p=1 if self.scaling == "l1" else 2, eps=1e-30)
 
 
+def encoded_text(method: TextMethod, graph: Data, device: torch.device) -> Tensor:
+    """The frozen encoder's CPU vector for each node. Callers share it, and must not change it."""
+    reader = TextMethod(**method.model_dump(include=set(TextMethod.model_fields)))
+    revision = reader.provenance(graph)["encoder_revision"]
+    return _encode(tuple(node_texts(graph)), reader, revision, device)
+
+
 @lru_cache(maxsize=2)
 def _encode(
     texts: tuple[str, ...], reader: TextMethod, revision: str, device: torch.device
 ) -> Tensor:
     """Kept for the next run of a sweep. `revision` is only part of the key."""
-    say(f"The graph has no x, so its features are the text encoded by {reader.encoder}.")
     hardware = Hardware.choose(device, reader.precision)
     # Loading an encoder may draw random numbers, and a cached run must draw the same as this one.
     with hardware.seeded(0), hardware.autocast():

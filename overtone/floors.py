@@ -11,10 +11,10 @@ from torch.nn.functional import normalize
 from torch_geometric.data import Data
 
 from overtone.device import DeviceLike, Hardware
-from overtone.features import FeatureMethod, Scaling
-from overtone.graph import adjacency, distinct_edges, node_texts, user_mask
+from overtone.features import FeatureMethod, Scaling, encoded_text
+from overtone.graph import adjacency, distinct_edges, user_mask
 from overtone.progress import say
-from overtone.text.encoder import TextEncoder, TextMethod
+from overtone.text.encoder import TextMethod
 
 
 class FrozenText(TextMethod):
@@ -30,23 +30,21 @@ class FrozenText(TextMethod):
     def fit(self, graph: Data, *, seed: int = 0, device: DeviceLike = None) -> "FrozenTextModel":
         hardware = Hardware.choose(device, self.precision)
         say(f"Frozen text on {hardware}")
-        return FrozenTextModel(TextEncoder(self, hardware.device), self.hops, hardware)
+        return FrozenTextModel(self, hardware.device)
 
 
 @dataclass(frozen=True)
 class FrozenTextModel:
-    encoder: TextEncoder
-    hops: int
-    hardware: Hardware
+    method: FrozenText
+    device: torch.device
 
     def embed(self, graph: Data) -> Tensor:
         edges, users = distinct_edges(graph), torch.from_numpy(user_mask(graph))
-        with self.hardware.autocast():
-            vectors = self.encoder.encode(node_texts(graph))
+        vectors = encoded_text(self.method, graph, self.device)
         vectors = normalize(vectors - vectors[~users].mean(0)) * ~users[:, None]
         if users.any():
             vectors[users] = normalize(add_hop_means(vectors, edges, 1)[users])
-        return normalize(add_hop_means(vectors, edges, self.hops))
+        return normalize(add_hop_means(vectors, edges, self.method.hops))
 
 
 class RawFeatures(FeatureMethod):

@@ -36,7 +36,7 @@ class Moment:
     cap: int
     epoch: float
     losses: dict[str, float]  # Unweighted.
-    # Unit vectors [all nodes, dim] at the present weights. Only the given rows need be filled.
+    # The embeddings [all nodes, dim] at the present weights. Only the given rows need be filled.
     embed: Callable[[np.ndarray], Tensor]
 
 

@@ -5,7 +5,7 @@ import hashlib
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from torch_geometric.data import Data
 
@@ -14,6 +14,7 @@ from overtone.datasets import load
 from overtone.device import Hardware
 from overtone.errors import unknown_name
 from overtone.experiment import Experiment, Measurement, Paper
+from overtone.extension import Extended
 from overtone.options import Options, decoded, names
 from overtone.progress import say
 from overtone.workspace import home
@@ -30,13 +31,16 @@ def experiment(
     papers: Sequence[Paper],
     namespace: Mapping[str, Any],
     options: type[Options] | None = None,
+    *,
+    plus: bool = False,
 ) -> Experiment:
     """Read the parameters of notebook `name` from its `globals()`, and load its graph.
 
     They are the names assigned in its parameters cell and by papermill: the common ones, the
     fields of `options`, and any setting of the chosen paper's method. Any other name is an error.
+    With `plus`, `method = "auto"` takes a paper's extension in place of its own method.
     """
-    return read_parameters(name, papers, _given(namespace), options=options)[0]
+    return read_parameters(name, papers, _given(namespace), options=options, plus=plus)[0]
 
 
 def line_ups(name: str, papers: Sequence[Paper], namespace: Mapping[str, Any]) -> list[Experiment]:
@@ -69,7 +73,10 @@ def read_parameters(
     *,
     line_up: bool = False,
     options: type[Options] | None = None,
+    plus: bool = False,
 ) -> list[Experiment]:
+    extended = [cast(Paper, Extended(paper)) for paper in papers]
+    papers = [*extended, *papers] if plus else [*papers, *extended]
     fields = (options or Options).model_fields
     chosen = (options or Options)(**{key: given[key] for key in fields if key in given})
     given = {key: value for key, value in given.items() if key not in fields}

@@ -46,7 +46,7 @@ class SpectralOptions(Options):
 
 
 class HomophilyOptions(Options):
-    methods: Names = ("ASP", "DGI", "GCN", "MLP")
+    methods: Names = ("ASP", "ASPPlus", "DGI", "GCN", "MLP")
     levels: tuple[Annotated[float, Field(ge=0, le=1)], ...] = Field(
         (0, 0.25, 0.5, 0.75, 1), min_length=1
     )

@@ -7,8 +7,8 @@ import pytest
 
 import asp_lib.paper
 import hashcode_lib.paper
-from asp_lib import ASP
-from hashcode_lib import HashCode
+from asp_lib import ASP, ASPPlus
+from hashcode_lib import HashCode, HashCodePlus
 from overtone import notebook, workspace
 from overtone.options import MethodOptions, SpectralOptions
 from overtone.per_split import PerSplit
@@ -70,6 +70,7 @@ def test_the_comparison_runs_every_method(papermill, workspace, mirror):
         rows = table.loc[dataset]
         assert set(rows.index[rows["role"] == "method"]) == {
             *asp_lib.paper.METHODS,
+            "ASPPlus",
             "ASP-cos",
             "ASP-J",
         }
@@ -110,7 +111,7 @@ def test_the_comparison_on_text_writes_tables_1_2_and_4(papermill, workspace, en
     assert list(links["Metric"]) == ["P@1", "MRR", "NDCG", "NDCG@10"]
     assert list(nodes["Study"].unique()) == ["apidocs-inductive"]
     for table in (links, nodes):
-        assert table[list(hashcode_lib.paper.METHODS)].stack().between(0, 1).all()
+        assert table[[*hashcode_lib.paper.METHODS, "HashCodePlus"]].stack().between(0, 1).all()
     assert "every method had one trial" in (folder / "table.md").read_text()
 
 
@@ -205,6 +206,22 @@ def test_a_notebooks_own_options_are_checked_and_name_its_folder(read):
     assert list(run.single(run.options.methods)) == ["DGI", "ASP"]
     with pytest.raises(ValueError, match="less than or equal to 1"):
         read(options=SpectralOptions, alpha=2)
+
+
+def test_an_extension_takes_its_papers_place(read):
+    for run, kind in [
+        (read(method="hashcodeplus", structure_dim="64"), HashCodePlus),
+        (read(dataset="blocks", method="ASPPlus", gamma="0.5"), ASPPlus),
+    ]:
+        variants = run.paper.ablation(run.method)
+        assert len(set(variants.values())) == len(variants) == 8
+        assert run.single() == {kind.__name__: run.method}
+        assert run.method != kind.preset("quick")
+        assert "is not in the paper" in " ".join(run.paper.notes(run))
+        assert f"method={kind.__name__.lower()}" in run.folder.name
+        assert len(run.paper.entries(run)) > 12
+    (run,) = notebook.read_parameters("x", PAPERS, DEFAULTS, plus=True)
+    assert (run.method, run.folder.name) == (HashCodePlus.preset("quick"), "x-apidocs-quick")
 
 
 def test_exploring_never_uses_a_setting_that_one_split_chose(read):

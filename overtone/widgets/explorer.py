@@ -11,7 +11,14 @@ import plotly.graph_objects as go
 
 from overtone.atlas import Atlas
 from overtone.export import write_csv
-from overtone.plots.embeddings import MOST_POINTS, OPACITY, colourings, drawn_nodes, scatter, set_colour
+from overtone.plots.embeddings import (
+    MOST_POINTS,
+    OPACITY,
+    colourings,
+    drawn_nodes,
+    scatter,
+    set_colour,
+)
 from overtone.plots.theme import INK
 from overtone.widgets.base import Interactive, fitted
 from overtone.widgets.table import node_table

@@ -9,18 +9,23 @@ import torch
 import asp_lib.paper
 import hashcode_lib.paper
 import overtone as ot
-from asp_lib import ASP, DGI
-from hashcode_lib import GraphFormers, HashCode
+from asp_lib import ASP, DGI, ASPPlus
+from hashcode_lib import GraphFormers, HashCode, HashCodePlus
 from overtone import collapse
 from overtone.curves import Curves
 from overtone.evaluation.probe import classify_splits
 from overtone.runs import Runner
 
 
-@pytest.fixture(params=["text", "features"])
+@pytest.fixture(params=["text", "features", "text plus", "features plus"])
 def case(request, graph, blocks, tiny):
     if request.param == "text":
         return HashCode(**tiny | {"steps": 12}, validate_every=4, dropout=True), graph, "link"
+    if request.param == "text plus":
+        sizes = {"steps": 12, "validate_every": 4, "structure_dim": 16, "precision": "fp32"}
+        return HashCodePlus(encoder=tiny["encoder"], **sizes), graph, "link"
+    if request.param == "features plus":
+        return ASPPlus(epochs=12, width=16, patience=20), blocks(), "node"
     return ASP(epochs=12, width=16, k=5, precision="fp32"), blocks(), "node"
 
 
@@ -95,7 +100,7 @@ def test_an_interrupt_ends_the_curves_and_nothing_partial_is_stored(case, tmp_pa
     assert (curves.model.training.steps, curves.interrupted) == (12, False)
 
 
-@pytest.mark.parametrize("kind", asp_lib.paper.METHODS.values())
+@pytest.mark.parametrize("kind", [*asp_lib.paper.METHODS.values(), ASPPlus])
 def test_every_feature_model_loads_as_it_was_saved(kind, blocks, tmp_path, device):
     graph, other = blocks(), blocks(seed=1)
     method = kind.preset("smoke", precision="fp32")
@@ -105,7 +110,7 @@ def test_every_feature_model_loads_as_it_was_saved(kind, blocks, tmp_path, devic
     assert loaded.training == model.training
 
 
-@pytest.mark.parametrize("kind", [*hashcode_lib.paper.METHODS.values(), ASP])
+@pytest.mark.parametrize("kind", [*hashcode_lib.paper.METHODS.values(), HashCodePlus, ASP])
 def test_every_text_model_loads_without_its_first_encoder(kind, shop, encoder, tmp_path, device):
     copy = shutil.copytree(encoder, tmp_path / "encoder")
     model = kind.preset("smoke", encoder=copy, precision="fp32").fit(shop, device=device)

@@ -1,0 +1,1 @@
+"""HashCodePlus, our extension of HASH-CODE. It is not in the paper."""
