@@ -154,6 +154,7 @@ def shop(graph):
 
 @pytest.fixture
 def papermill(tmp_path, hub):
+    """The command, as users type it."""
     pytest.importorskip("papermill")
     hub(HashCode().encoder)
 
@@ -163,5 +164,29 @@ def papermill(tmp_path, hub):
         for key, value in parameters.items():
             command += ["-p", key, value]
         return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def kernel():
+    manager, client = pytest.importorskip("jupyter_client.manager").start_new_kernel()
+    yield manager, client
+    client.stop_channels()
+    manager.shutdown_kernel(now=True)
+
+
+@pytest.fixture
+def execute(kernel, tmp_path):
+    """papermill on one emptied kernel for all tests, since importing takes longer than most."""
+    manager, client = kernel
+
+    def run(name, **parameters):
+        own = {key: value for key, value in os.environ.items() if key.startswith("OVERTONE_")}
+        client.execute_interactive(f"import os; os.environ.update({own!r})\n%reset -f")
+        paths = NOTEBOOKS / f"{name}.ipynb", tmp_path / "out.ipynb"
+        pytest.importorskip("papermill").execute_notebook(
+            *paths, parameters, km=manager, progress_bar=False
+        )
 
     return run

@@ -44,25 +44,22 @@ def test_the_ablation_runs_and_then_reruns_from_the_store(papermill, workspace, 
     pd.testing.assert_frame_equal(pd.read_csv(folder / "table.csv"), table)
 
 
-def test_the_quickstart_runs_on_dblp(papermill, workspace, mirror, encoder):
-    done = papermill("quickstart", dataset="dblp", preset="smoke", encoder=encoder)
-    assert done.returncode == 0, done.stderr
+def test_the_quickstart_runs_on_dblp(execute, workspace, mirror, encoder):
+    execute("quickstart", dataset="dblp", preset="smoke", encoder=encoder)
     (folder,) = (workspace / "reports").glob("quickstart-dblp-smoke-*")
     table = pd.read_csv(folder / "table.csv")
     assert (table["test_edges"] == 5287).all()
 
 
 @pytest.mark.parametrize("name", ["ablation", "quickstart"])
-def test_a_misspelt_parameter_fails_before_any_work(papermill, workspace, name):
-    done = papermill(name, dataset="apidocs", preset="smoke", alhpa="0.3")
-    assert done.returncode != 0
-    assert "Unknown parameter 'alhpa'. Did you mean 'alpha'?" in done.stderr
+def test_a_misspelt_parameter_fails_before_any_work(execute, workspace, name):
+    with pytest.raises(Exception, match=r"Unknown parameter 'alhpa'\. Did you mean 'alpha'\?"):
+        execute(name, dataset="apidocs", preset="smoke", alhpa="0.3")
     assert not workspace.exists()
 
 
-def test_the_comparison_runs_every_method(papermill, workspace, mirror):
-    done = papermill("comparison", dataset="texas,cora", preset="smoke")
-    assert done.returncode == 0, done.stderr
+def test_the_comparison_runs_every_method(execute, workspace, mirror):
+    execute("comparison", dataset="texas,cora", preset="smoke")
     folder = workspace / "reports" / "comparison-texas+cora-smoke"
     assert list(pd.read_csv(folder / "graphs.csv")["Edges"]) == [279, 5278]
     table = pd.read_csv(folder / "table.csv").set_index(["dataset", "method"])
@@ -89,9 +86,9 @@ def test_the_comparison_runs_every_method(papermill, workspace, mirror):
         ("sensitivity", {"dataset": "cornell"}, "cornell-smoke", "ASP, global_hops=30"),
     ],
 )
-def test_asps_studies_run(papermill, workspace, mirror, name, parameters, folder, row):
-    done = papermill(name, **parameters, preset="smoke")
-    assert done.returncode == 0, done.stderr
+def test_asps_studies_run(execute, workspace, mirror, hub, name, parameters, folder, row):
+    hub(ASP().encoder)
+    execute(name, **parameters, preset="smoke")
     table = pd.read_csv(workspace / "reports" / f"{name}-{folder}" / "table.csv").set_index(
         "method"
     )
@@ -99,11 +96,10 @@ def test_asps_studies_run(papermill, workspace, mirror, name, parameters, folder
     assert (table["role"] == "floor").sum() == 3
 
 
-def test_the_comparison_on_text_writes_tables_1_2_and_4(papermill, workspace, encoder):
-    done = papermill(
+def test_the_comparison_on_text_writes_tables_1_2_and_4(execute, workspace, encoder):
+    execute(
         "comparison", dataset="apidocs", preset="smoke", encoder=encoder, tasks="link,inductive"
     )
-    assert done.returncode == 0, done.stderr
     (folder,) = (workspace / "reports").iterdir()
     graphs = pd.read_csv(folder / "graphs.csv").iloc[0]
     assert graphs["Train"] + graphs["Validation"] + graphs["Test"] == graphs["Edges"]
@@ -115,9 +111,8 @@ def test_the_comparison_on_text_writes_tables_1_2_and_4(papermill, workspace, en
     assert "every method had one trial" in (folder / "table.md").read_text()
 
 
-def test_the_sensitivity_on_text_pairs_the_two_methods(papermill, workspace, encoder):
-    done = papermill("sensitivity", dataset="apidocs", preset="smoke", encoder=encoder)
-    assert done.returncode == 0, done.stderr
+def test_the_sensitivity_on_text_pairs_the_two_methods(execute, workspace, encoder):
+    execute("sensitivity", dataset="apidocs", preset="smoke", encoder=encoder)
     (folder,) = (workspace / "reports").iterdir()
     gaps = pd.read_csv(folder / "improvement.csv").query("Metric == 'MRR'").set_index("Study")
     assert len(gaps) == 10
@@ -126,25 +121,23 @@ def test_the_sensitivity_on_text_pairs_the_two_methods(papermill, workspace, enc
     assert "HASH-CODE, alpha=0.1" in set(pd.read_csv(folder / "table.csv")["method"])
 
 
-def test_the_efficiency_notebook_runs(papermill, workspace):
-    done = papermill("efficiency", preset="smoke", neighbours="[3,20]", repeats="1")
-    assert done.returncode == 0, done.stderr
+def test_the_efficiency_notebook_runs(execute, workspace):
+    execute("efficiency", preset="smoke", neighbours="[3,20]", repeats="1")
     table = pd.read_csv(workspace / "reports/efficiency-smoke-neighbours=3+20-repeats=1/table.csv")
     assert table.groupby("work").size().to_list() == [4, 14, 4]
     assert (table[["milliseconds", "GiB"]] > 0).all(axis=None)
 
 
-def test_the_spectral_notebook_runs(papermill, workspace, mirror):
-    done = papermill("spectral", dataset="texas", preset="smoke", alpha="0.3")
-    assert done.returncode == 0, done.stderr
+def test_the_spectral_notebook_runs(execute, workspace, mirror):
+    execute("spectral", dataset="texas", preset="smoke", alpha="0.3")
     folder = workspace / "reports/spectral-texas-smoke-alpha=0.3"
     labels = pd.read_csv(folder / "energy.csv").query("signal == 'Labels'").set_index("band")
     assert labels["share"].idxmax() == "1.6–2.0"
     assert len(list(folder.glob("*.html"))) == 5
 
 
-def test_the_homophily_notebook_runs(papermill, workspace, mirror):
-    done = papermill(
+def test_the_homophily_notebook_runs(execute, workspace, mirror):
+    execute(
         "homophily",
         dataset="cora",
         preset="smoke",
@@ -152,7 +145,6 @@ def test_the_homophily_notebook_runs(papermill, workspace, mirror):
         levels="[0,1]",
         sweep_nodes="300",
     )
-    assert done.returncode == 0, done.stderr
     (folder,) = (workspace / "reports").iterdir()
     assert pd.read_csv(folder / "measures.csv")["Edge"][0] == pytest.approx(0.81, abs=0.005)
     sweep = pd.read_csv(folder / "table.csv").query("method == 'Raw features, propagated'")
@@ -161,9 +153,8 @@ def test_the_homophily_notebook_runs(papermill, workspace, mirror):
     assert scores.loc["Block model", 1] > scores.loc["Block model", 0] + 0.2
 
 
-def test_the_training_notebook_saves_a_model_that_loads(papermill, workspace, encoder):
-    done = papermill("training", dataset="apidocs", preset="smoke", encoder=encoder)
-    assert done.returncode == 0, done.stderr
+def test_the_training_notebook_saves_a_model_that_loads(execute, workspace, encoder):
+    execute("training", dataset="apidocs", preset="smoke", encoder=encoder)
     (folder,) = (workspace / "reports").iterdir()
     losses = pd.read_csv(folder / "losses.csv").groupby("method").count()
     assert losses.loc["HASH-CODE", ["link", "tc", "nc", "sc", "tnc", "nsc"]].eq(4).all()
