@@ -11,6 +11,7 @@ dependencies:
   - networkx>=3.4
   - numba>=0.61
   - numpy>=2.0
+  - openpyxl>=3.1
   - optuna>=4.2
   - pandas>=2.2
   - pooch>=1.8

@@ -74,6 +74,12 @@ class ASP(Contrastive):
         has_zeros = "x" in graph and _has_zeros(checked_features(graph))
         return self.space if has_zeros else self.space | {"metric": ["cosine"]}
 
+    def memory(self, nodes: int, features: int) -> dict[str, float]:
+        return {
+            "Lower width": 4 * self.width * (20 * nodes + 12 * features),
+            "Lower k": 80 * nodes * min(self.k, nodes),
+        }
+
     def network(self, inputs: Inputs) -> "ASPNetwork":
         return ASPNetwork(self.decided(inputs), inputs.num_features)
 

@@ -13,10 +13,12 @@ from torch_geometric.data import Data
 from asp_lib.inputs import Inputs
 from asp_lib.settings import kept_settings
 from asp_lib.training import Network, TrainingSettings, train
+from overtone.checkpoint import checkpoint_for
 from overtone.device import DeviceLike, Hardware
 from overtone.floors import RawFeatures
 from overtone.graph import distinct_edges
 from overtone.infonce import Form
+from overtone.memory import require_memory
 from overtone.method import Interrupted, Method, Training, Watch
 from overtone.progress import say
 from overtone.saved import Saved, read_model, write_model
@@ -56,10 +58,23 @@ class NetworkMethod(TrainingSettings):
         return FeatureModel(saved.method, network, stand_in, hardware, saved.training, reads_text)
 
     def fit(
-        self, graph: Data, *, seed: int = 0, device: DeviceLike = None, watch: Watch | None = None
+        self,
+        graph: Data,
+        *,
+        seed: int = 0,
+        device: DeviceLike = None,
+        watch: Watch | None = None,
+        checkpoints: str | Path | None = None,
     ) -> "FeatureModel":
-        """Train on the graph's features and edges, without labels. `watch` sees each epoch."""
-        return self._fit(graph, seed, device, watch, self.network)
+        """Train on the graph's features and edges, without labels.
+
+        `watch` sees each epoch. With a folder of `checkpoints`, a fit that was cut off resumes.
+        """
+        return self._fit(graph, seed, device, watch, checkpoints, self.network)
+
+    def memory(self, nodes: int, features: int) -> dict[str, float]:
+        """The least bytes that training takes beside the features, by what shrinks them."""
+        return {"Lower width": 4 * self.width * (2 * nodes + 4 * features)}
 
     def _fit(
         self,
@@ -67,14 +82,18 @@ class NetworkMethod(TrainingSettings):
         seed: int,
         device: DeviceLike,
         watch: Watch | None,
+        checkpoints: str | Path | None,
         build: Callable[[Inputs], Network],
+        held: Tensor | None = None,
     ) -> "FeatureModel":
-        hardware = Hardware.choose(device, self.precision)
+        hardware, name = Hardware.choose(device, self.precision), type(self).__name__
         inputs = self.read(graph, hardware.device)
-        say(f"{type(self).__name__} on {hardware}", again=False)
+        require_memory(name, self.memory(inputs.num_nodes, inputs.num_features), hardware.device)
+        say(f"{name} on {hardware}", again=False)
+        checkpoint = checkpoint_for(checkpoints, self, graph, held, seed, hardware, watch)
         with hardware.seeded(seed):
             network = build(inputs).to(hardware.device)
-            training = train(network, inputs, hardware, watch)
+            training = train(network, inputs, hardware, watch, checkpoint)
         model = FeatureModel(self, network, inputs, hardware, training, "x" not in graph)
         if training.interrupted:
             raise Interrupted(model)

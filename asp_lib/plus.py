@@ -53,6 +53,13 @@ class ASPPlus(NetworkMethod):
     """Of the means over one hop and over two."""
     size_weight: NonNegativeFloat = 0.3
 
+    def memory(self, nodes: int, features: int) -> dict[str, float]:
+        return {
+            "Lower width": 40 * nodes * min(self.width, features),
+            "Lower k": 40 * nodes * min(self.k, nodes),
+            "Keep fewer features": 16 * nodes * features,
+        }
+
     def network(self, inputs: Inputs) -> "ASPPlusNetwork":
         return ASPPlusNetwork(self.decided(inputs), inputs.num_features).calibrated(inputs)
 

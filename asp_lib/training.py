@@ -1,7 +1,7 @@
 """The one training loop, for ASP and every baseline."""
 
 import math
-from collections.abc import Iterator
+from dataclasses import dataclass, field
 from typing import Annotated, Any, ClassVar, Generic, TypeVar
 
 import torch
@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from torch.nn.functional import normalize
 
 from asp_lib.inputs import Inputs
+from overtone.checkpoint import Checkpoint, State, restore_optimiser
 from overtone.device import Hardware
 from overtone.features import FeatureMethod
 from overtone.infonce import RivalSums
@@ -77,47 +78,85 @@ class Network(nn.Module, Generic[S]):
         optimiser.step()
 
 
+@dataclass
+class _Progress:
+    history: list[dict[str, float]] = field(default_factory=list)
+    best: int = 0
+    kept: dict[str, Tensor] = field(default_factory=dict)
+
+
 def train(
-    network: Network, inputs: Inputs, hardware: Hardware, watch: Watch | None = None
+    network: Network,
+    inputs: Inputs,
+    hardware: Hardware,
+    watch: Watch | None,
+    checkpoint: Checkpoint,
 ) -> Training:
     """Train until the validation accuracy, or without labels the loss, stops improving."""
-    settings, name = network.settings, type(network.settings).__name__
-    history: list[dict[str, float]] = []
-    best, kept, interrupted = 0, {}, False
+    settings, so_far, interrupted = network.settings, _Progress(), False
     try:
-        for epoch, row in enumerate(_epochs(network, inputs, hardware, watch)):
-            history.append(row)
-            if settings.patience is not None:
-                if epoch == 0 or _is_better(row, history[best]):
-                    best, kept = epoch, {k: v.clone() for k, v in network.state_dict().items()}
-                elif epoch - best >= settings.patience:
-                    break
+        _run_epochs(network, inputs, hardware, watch, checkpoint, so_far)
+        checkpoint.remove()
     except KeyboardInterrupt:
         interrupted = True
-    if not kept:
+    history, best = so_far.history, so_far.best
+    if not so_far.kept:
         return Training(len(history), history=history, interrupted=interrupted)
-    network.load_state_dict(kept)
+    network.load_state_dict(so_far.kept)
     still_improving = not interrupted and len(history) - 1 - best < settings.patience
     if still_improving:
-        say(f"{name} was still improving at its cap of {settings.epochs} epochs.")
+        say(
+            f"{type(settings).__name__} was still improving at its cap of {settings.epochs} epochs."
+        )
     validation = history[best].get("validation")
     return Training(len(history), still_improving, validation, history, interrupted)
 
 
-def _epochs(
-    network: Network, inputs: Inputs, hardware: Hardware, watch: Watch | None
-) -> Iterator[dict[str, float]]:
-    """Each epoch's losses, yielded while the weights that gave them are still in place."""
-    optimiser, cap = network.optimiser(), network.settings.epochs
-    with progress_bar(type(network.settings).__name__, cap, "epoch") as bar:
-        for epoch in range(cap):
+def _run_epochs(
+    network: Network,
+    inputs: Inputs,
+    hardware: Hardware,
+    watch: Watch | None,
+    checkpoint: Checkpoint,
+    so_far: _Progress,
+) -> None:
+    optimiser, rivals = network.optimiser(), network.rivals
+    cap, patience = network.settings.epochs, network.settings.patience
+
+    def state() -> State:
+        own = {"weights": network.state_dict(), "optimiser": optimiser.state_dict()}
+        return own | {
+            "steps": len(so_far.history),
+            "so_far": vars(so_far),
+            "rivals": rivals and rivals.state(),
+        }
+
+    def restore(state: State) -> None:
+        _losses(network, inputs, hardware)  # Builds the views with the first epoch's random draws.
+        network.load_state_dict(state["weights"])
+        restore_optimiser(optimiser, state["optimiser"])
+        vars(so_far).update(state["so_far"])
+        if rivals:
+            rivals.restore(state["rivals"])
+
+    checkpoint.resume(restore)
+    history = so_far.history
+    with progress_bar(type(network.settings).__name__, cap - len(history), "epoch") as bar:
+        for epoch in range(len(history), cap):
             optimiser.zero_grad()
             losses = _losses(network, inputs, hardware)
-            form = {} if network.rivals is None else {"infonce": int(network.rivals.stage)}
-            yield {"step": epoch} | losses | form | network.validate(inputs)
+            form = {"infonce": int(rivals.stage)} if rivals else {}
+            history.append({"step": epoch} | losses | form | network.validate(inputs))
+            if patience is not None:
+                if epoch == 0 or _is_better(history[epoch], history[so_far.best]):
+                    kept = {name: value.clone() for name, value in network.state_dict().items()}
+                    so_far.best, so_far.kept = epoch, kept
+                elif epoch - so_far.best >= patience:
+                    return
             if watch:
                 watch(Moment(epoch, cap, epoch, losses, lambda _: normalize(network.embed(inputs))))
             network.step(optimiser, epoch)
+            checkpoint.offer(state)
             bar.update()
 
 

@@ -18,6 +18,7 @@ from asp_lib import ASP
 from asp_lib.asp import attribute_graph
 from asp_lib.training import train
 from benchmarks.plain_asp import PlainASP, plain_knn
+from overtone.checkpoint import Checkpoint
 from overtone.costs import seconds
 from overtone.device import Hardware
 from overtone.knn import knn_edges
@@ -50,7 +51,7 @@ def main() -> None:
     def ours(epochs: int, **settings: object) -> float:
         """Through the real loop, so that its checks and copies of the best weights count."""
         network = method.replace(epochs=epochs, **settings).network(inputs).to(hardware.device)
-        return timed(lambda: train(network, inputs, hardware)) / epochs
+        return timed(lambda: train(network, inputs, hardware, None, Checkpoint())) / epochs
 
     versions: dict[str, Callable[[], float]] = {
         "Epoch, default": partial(ours, 40 if inputs.num_nodes < LARGE else 10),

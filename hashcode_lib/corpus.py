@@ -109,6 +109,14 @@ class StateTable:
     def clear(self) -> None:
         self._filled[:] = False
 
+    def rows(self) -> list[Tensor]:
+        """Which texts are filled, and their states. Earlier weights gave those."""
+        texts = torch.from_numpy(np.flatnonzero(self._filled))
+        return [texts, self._states[texts]]
+
+    def put(self, texts: Tensor, states: Tensor) -> None:
+        self._states[texts], self._filled[texts.numpy()] = states.to(self.corpus.device), True
+
     def fill(self, nodes: np.ndarray) -> None:
         """Encode those texts of `nodes` that are missing, without dropout."""
         text_of = self.corpus.text_of
@@ -144,6 +152,12 @@ class FreshStates:
 
     def clear(self) -> None:
         """Nothing is kept."""
+
+    def rows(self) -> list[Tensor]:
+        return []
+
+    def put(self) -> None:
+        pass
 
     def read(self, nodes: np.ndarray) -> Tensor:
         return self.corpus.network.read_alone(*self.corpus.trunk(nodes), self.depth)

@@ -17,9 +17,10 @@ from hashcode_lib.method import LinkMethod
 from hashcode_lib.subgraphs import SubgraphSampler
 from hashcode_lib.training import Trainer
 from hashcode_lib.views import HashCodeObjective
-from overtone.costs import available_bytes, peak_bytes, seconds
+from overtone.costs import peak_bytes, seconds
 from overtone.device import DeviceLike
 from overtone.graph import adjacency, distinct_edges, text_graph
+from overtone.memory import available_bytes
 from overtone.options import Options
 from overtone.progress import Countdown
 

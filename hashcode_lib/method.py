@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from statistics import fmean
 from typing import Any, ClassVar
 
 import torch
@@ -15,16 +16,20 @@ from hashcode_lib.network import Network
 from hashcode_lib.objective import LinkObjective, Objective
 from hashcode_lib.settings import BackboneSettings, LinkSettings
 from hashcode_lib.training import Trainer, train
+from overtone.checkpoint import checkpoint_for
 from overtone.device import DeviceLike, Hardware
 from overtone.evaluation.links import directed, hold_out
 from overtone.floors import FrozenText
 from overtone.graph import adjacency, checked_edges, distinct_edges, node_texts, user_mask, without
+from overtone.memory import require_memory
 from overtone.method import Interrupted, Method, Space, Watch
 from overtone.progress import say
 from overtone.saved import Saved, read_model
 from overtone.text.encoder import TextEncoder, TextMethod
+from overtone.text.pretrained import encoder_shape
 
 FLOOR_HOPS = 3
+ACTIVATION_BYTES = 30  # For each token, dimension and trained layer, in bf16.
 # Every trial behind the quick preset, by class. `python -m hashcode_lib.search` writes it.
 SEARCH_FILE = Path(__file__).with_name("search.json")
 
@@ -40,22 +45,31 @@ class LinkLearner(LinkSettings):
         validation: Tensor | None = None,
         device: DeviceLike = None,
         watch: Watch | None = None,
+        checkpoints: str | Path | None = None,
     ) -> Any:
         """Train on the graph's text and edges. Labels are never read.
 
         `validation` [2, edges] decides when to stop, and is kept out of training even if the
-        graph holds it. Without it, 5% of the graph's edges serve. `watch` is called at each step.
+        graph holds it. Without it, 5% of the graph's edges serve. `watch` sees each step.
+        With a folder of `checkpoints`, a fit that was cut off resumes.
         """
         num_nodes, edges = len(node_texts(graph)), distinct_edges(graph)
         hardware = Hardware.choose(device, self.precision)
+        shape = encoder_shape(self.encoder, self.layers)
+        require_memory(
+            type(self).__name__, self.memory(graph, edges.shape[1], *shape), hardware.device
+        )
         say(f"{type(self).__name__} on {hardware}")
         with hardware.seeded(seed):
             model = self.start(graph, hardware)
             if self.steps != 0:
+                checkpoint = checkpoint_for(
+                    checkpoints, self, graph, validation, seed, hardware, watch
+                )
                 edges, validation = _split_off(edges, validation, num_nodes)
                 objective = self.task(model, graph, edges, seed)
                 trainer = Trainer(objective, edges, self, hardware, seed, watch)
-                model.training = train(trainer, directed(validation, user_mask(graph)))
+                model.training = train(trainer, directed(validation, user_mask(graph)), checkpoint)
         if model.training.interrupted:
             raise Interrupted(model)
         return model
@@ -69,6 +83,10 @@ class LinkLearner(LinkSettings):
             model = saved.method.restore(saved, hardware)
         model.training = saved.training
         return model
+
+    def memory(self, graph: Data, edges: int, dim: int, layers: int) -> dict[str, float]:
+        """The least bytes that a fit takes with an encoder of this shape, by what shrinks them."""
+        raise NotImplementedError
 
     def start(self, graph: Data, hardware: Hardware) -> Any:
         """The untrained model."""
@@ -120,6 +138,25 @@ class LinkMethod(BackboneSettings, LinkLearner):
         """The settings tried for `quick` on dblp, with their validation scores."""
         searches = json.loads(SEARCH_FILE.read_bytes())
         return next((searches[c.__name__] for c in cls.__mro__ if c.__name__ in searches), [])
+
+    def memory(self, graph: Data, edges: int, dim: int, layers: int) -> dict[str, float]:
+        texts, trained = node_texts(graph), min(self.trained_layers or layers, layers)
+        sample = texts[:: 1 + len(texts) // 1000]
+        tokens = fmean(min(self.max_tokens, 2 + len(text[:10_000].split())) for text in sample)
+        ends = 2 * min(self.batch_size, edges) * (self.steps != 0)
+        context = min(ends * min(self.neighbours, 2 * edges / len(texts)), len(texts))
+        read = ends + context * (self.refresh_every == 0)
+        return {
+            "Use a narrower encoder, or lower trained_layers": 4
+            * dim
+            * (len(texts) + len({*texts}) * trained),
+            "Lower batch_size, max_tokens or trained_layers": ACTIVATION_BYTES
+            * read
+            * tokens
+            * dim
+            * trained
+            + 16 * ends**2,
+        }
 
     def start(self, graph: Data, hardware: Hardware) -> FittedModel:
         network = self.network(TextEncoder(self, hardware.device), graph)

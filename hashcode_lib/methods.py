@@ -3,15 +3,17 @@
 from typing import ClassVar
 
 from scipy.sparse import csr_array
+from torch import Tensor
 from torch_geometric.data import Data
 
 from hashcode_lib.backbone import Backbone
 from hashcode_lib.corpus import Corpus
+from hashcode_lib.losses import Contrast
 from hashcode_lib.method import LinkMethod
 from hashcode_lib.network import Network
 from hashcode_lib.objective import LinkObjective
 from hashcode_lib.settings import FIVE_LOSSES, HashCodeSettings
-from hashcode_lib.views import HashCodeObjective
+from hashcode_lib.views import HashCodeObjective, Views
 from overtone.method import Method, Space
 from overtone.text.encoder import TextEncoder, TextMethod
 
@@ -42,4 +44,8 @@ class HashCode(HashCodeSettings, GraphFormers):
     }
 
     def objective(self, corpus: Corpus, links: csr_array, seed: int) -> LinkObjective:
-        return HashCodeObjective(corpus, links, self, seed)
+        return HashCodeObjective(corpus, links, self, seed, self.own_losses)
+
+    def own_losses(self, views: Views, unrelated: Tensor, contrast: Contrast) -> dict[str, Tensor]:
+        """A subclass's further losses by name. Each is weighed by a field `<name>_weight`."""
+        return {}

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from hashcode_lib.embedding import embed_nodes
 from hashcode_lib.losses import link_loss
 from hashcode_lib.neighbours import NeighbourSampler
 from hashcode_lib.settings import BackboneSettings, LinkSettings
+from overtone.checkpoint import State
 from overtone.evaluation.links import rank_links
 from overtone.graph import are_linked
 
@@ -33,13 +35,20 @@ class Objective(nn.Module):
         """The weights to train, with their learning rates."""
         raise NotImplementedError
 
-    def batches(self, edges: Tensor, cap: int, seed: int) -> Iterator[np.ndarray]:
-        """Endless batches. Whatever one of them needs is made ready before it is yielded."""
+    def batches(self, edges: Tensor, cap: int, seed: int, start: int) -> Iterator[np.ndarray]:
+        """Endless batches from step `start`. What each needs is made ready before it is yielded."""
         raise NotImplementedError
 
     def embed(self, nodes: np.ndarray) -> Tensor:
         """[all nodes, dim] at the present weights. Only the rows `nodes` need be filled."""
         raise NotImplementedError
+
+    def state(self) -> State:
+        """All that the next steps depend on, other than the weights and torch's random state."""
+        return {}
+
+    def restore(self, state: State) -> None:
+        pass
 
     def rank(self, pairs: Tensor, known: csr_array) -> np.ndarray:
         """The ranks of held-out `pairs` at the present weights."""
@@ -69,7 +78,7 @@ class LinkObjective(Objective):
         super().__init__(links, settings)
         self.corpus, self.network, self.backbone_settings = corpus, corpus.network, settings
         self.sampler = NeighbourSampler(links, settings.neighbours, self.network.readers(corpus))
-        self.context_rng = np.random.default_rng([seed, 1])
+        self.streams = {"context": np.random.default_rng([seed, 1])}
         depth = self.network.context_depth + more_layers
         self.states = (StateTable if settings.refresh_every else FreshStates)(corpus, depth)
 
@@ -84,12 +93,13 @@ class LinkObjective(Objective):
             },
         ]
 
-    def batches(self, edges: Tensor, cap: int, seed: int) -> Iterator[np.ndarray]:
+    def batches(self, edges: Tensor, cap: int, seed: int, start: int) -> Iterator[np.ndarray]:
         network, settings = self.network, self.backbone_settings
         # Context that comes straight from a frozen trunk is exact however old it is.
         fewest = 1 if network.trunk_is_frozen and not network.context_depth else FEWEST_REFRESHES
         refresh_every = max(1, min(settings.refresh_every, cap // fewest))
-        for step, pairs in enumerate(edge_batches(edges.numpy(), settings.batch_size, seed)):
+        every = enumerate(edge_batches(edges.numpy(), settings.batch_size, seed))
+        for step, pairs in islice(every, start, None):
             if step % refresh_every == 0:
                 self.states.clear()
             if settings.dropout:
@@ -106,9 +116,18 @@ class LinkObjective(Objective):
     def embed(self, nodes: np.ndarray) -> Tensor:
         return embed_nodes(self.corpus, self.sampler, nodes)
 
+    def state(self) -> State:
+        streams = {name: stream.bit_generator.state for name, stream in self.streams.items()}
+        return {"streams": streams, "table": self.states.rows()}
+
+    def restore(self, state: State) -> None:
+        for name, stream in self.streams.items():
+            stream.bit_generator.state = state["streams"][name]
+        self.states.put(*state["table"])
+
     def draw(self, pairs: np.ndarray) -> Batch:
         ends, partners, users = pairs.ravel(), pairs[::-1].ravel(), self.corpus.users
-        context = self.sampler.sample(ends, partners, self.context_rng)
+        context = self.sampler.sample(ends, partners, self.streams["context"])
         unrelated = ~are_linked(self.links, ends, ends)
         same_kind = users[partners, None] == users[ends]
         return Batch(ends, context, self.tensor(unrelated), self.tensor(unrelated & same_kind))

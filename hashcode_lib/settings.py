@@ -97,7 +97,8 @@ class HashCodeSettings(BackboneSettings):
     subgraph_size: Annotated[int, Field(ge=2)] = 10
 
     def loss_weights(self) -> dict[str, float]:
-        names = ("link", *FIVE_LOSSES)
+        fields = type(self).model_fields
+        names = [name.removesuffix("_weight") for name in fields if name.endswith("_weight")]
         return {name: weight for name in names if (weight := getattr(self, f"{name}_weight"))}
 
     @model_validator(mode="after")

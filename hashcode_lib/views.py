@@ -1,5 +1,6 @@
 """HASH-CODE's objective: the token, node and subgraph views of a batch, and their five losses."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import cast
@@ -14,7 +15,7 @@ from hashcode_lib.backbone import Backbone
 from hashcode_lib.corpus import Corpus, distinct_rows
 from hashcode_lib.network import gather_rows, masked_mean
 from hashcode_lib.objective import LinkObjective
-from hashcode_lib.settings import HashCodeSettings
+from hashcode_lib.settings import FIVE_LOSSES, HashCodeSettings
 from hashcode_lib.spans import mask_spans
 from hashcode_lib.subgraphs import SubgraphEncoder, SubgraphSampler
 from overtone.infonce import weighted_info_nce
@@ -31,20 +32,29 @@ class Views:
     in_span: np.ndarray  # [tokens]
 
 
+# (the views, which pairs of anchors may be negatives, Eq. 2) -> losses by name
+OwnLosses = Callable[[Views, Tensor, losses.Contrast], dict[str, Tensor]]
+
+
 class HashCodeObjective(LinkObjective):
     """Builds the token, node and subgraph views of the batch's first queries, the anchors."""
 
     def __init__(
-        self, corpus: Corpus, links: csr_array, settings: HashCodeSettings, seed: int
+        self,
+        corpus: Corpus,
+        links: csr_array,
+        settings: HashCodeSettings,
+        seed: int,
+        own_losses: OwnLosses,
     ) -> None:
         # Context needs no last layer. Neighbourhoods and subgraphs are built from its output.
         needs_last_layer = bool(settings.loss_weights().keys() & {"nc", "sc", "nsc"})
         super().__init__(corpus, links, settings, seed, more_layers=needs_last_layer)
-        self.settings = settings
+        self.settings, self.own_losses = settings, own_losses
         self.subgraphs = SubgraphSampler(links, settings.subgraph_size)
         self.subgraph_encoder = SubgraphEncoder(self.network.encoder.dim).to(corpus.device)
         # A stream of its own, so that ablations draw the same batches and neighbours.
-        self.span_rng = np.random.default_rng([seed, 2])
+        self.streams["spans"] = np.random.default_rng([seed, 2])
         self.contrast: losses.Contrast = (
             partial(losses.hfc_loss, alpha=settings.alpha, radius=settings.radius)
             if settings.contrast == "hfc"
@@ -90,7 +100,15 @@ class HashCodeObjective(LinkObjective):
                     found["sc"] = losses.subgraph_loss(own, partners, unrelated, contrast)
                 if "nsc" in used:
                     found["nsc"] = losses.node_subgraph_loss(nodes, own, unrelated, contrast)
+            found |= self._own(views, unrelated)
         return found
+
+    def _own(self, views: Views, unrelated: Tensor) -> dict[str, Tensor]:
+        own, used = self.own_losses(views, unrelated, self.contrast), self.weights.keys()
+        lacking = {name for name in own if not hasattr(self.settings, f"{name}_weight")}
+        for name in lacking | (used - {"link", *FIVE_LOSSES, *own}):
+            raise ValueError(f"A loss needs both a field {name}_weight and {name!r} in own_losses.")
+        return {name: loss for name, loss in own.items() if name in used}
 
     def _read_views(
         self, centres: np.ndarray, count: int, states: Tensor, context: np.ndarray
@@ -98,7 +116,9 @@ class HashCodeObjective(LinkObjective):
         """One pass for all views: a text read alone is a centre without neighbours."""
         clean = self.corpus.tokens(centres[:count])
         mask_id = self.network.encoder.tokenizer.mask_token_id
-        masked, in_span = mask_spans(clean, self.settings.longest_span, mask_id, self.span_rng)
+        masked, in_span = mask_spans(
+            clean, self.settings.longest_span, mask_id, self.streams["spans"]
+        )
         trunk, lengths = self.corpus.trunk(centres)
         trunks, all_lengths = [trunk, trunk[: len(clean.ids)]], [lengths, clean.lengths]
         if "tc" in self.weights:

@@ -12,6 +12,8 @@ from overtone.floors import FrozenText, RawFeatures
 from overtone.method import Interrupted, Method
 from overtone.projection import project
 from overtone.readers import read_amazon, read_aminer, read_graphformers, read_wikidata5m
+from overtone.search import add_nodes, nearest
+from overtone.tabular import read_graph, write_graph
 from overtone.tuning import tune
 
 __all__ = [
@@ -19,15 +21,19 @@ __all__ = [
     "Interrupted",
     "Method",
     "RawFeatures",
+    "add_nodes",
     "compare",
     "load",
+    "nearest",
     "project",
     "read_amazon",
     "read_aminer",
+    "read_graph",
     "read_graphformers",
     "read_wikidata5m",
     "split_links",
     "summarise",
     "tune",
     "write_embeddings",
+    "write_graph",
 ]

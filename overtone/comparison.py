@@ -11,6 +11,7 @@ import pandas as pd
 from torch_geometric.data import Data
 
 from overtone.device import DeviceLike, Hardware
+from overtone.evaluation.links import CANDIDATES
 from overtone.evaluation.tasks import make_task
 from overtone.evaluation.tasks.node import Hits
 from overtone.method import Method
@@ -28,6 +29,7 @@ def compare(
     device: DeviceLike = None,
     floors: bool = True,
     filtered: bool = True,
+    candidates: int | str = CANDIDATES,
     train_share: float = 1.0,
     store: bool | str | Path = True,
 ) -> pd.DataFrame:
@@ -41,11 +43,14 @@ def compare(
     seeds: how many, or which.
     floors: add the training-free floors of the first method that has any.
     filtered: False gives GraphFormers' protocol, where other true neighbours count as errors.
+    candidates: 300 ranks a held-out edge within its block, and "all" among all nodes.
     train_share: keep only this share of the training edges.
     store: the folder of finished runs. True is `runs/` in the workspace, False stores nothing.
     """
     named, chosen_seeds = _name(methods), seed_list(seeds)
-    problem = make_task(task, graph, filtered=filtered, train_share=train_share)
+    problem = make_task(
+        task, graph, filtered=filtered, candidates=candidates, train_share=train_share
+    )
     runner = Runner(device, store)
     added = _floors(named.values()) if floors else {}
     added = {name: floor for name, floor in added.items() if name not in named}

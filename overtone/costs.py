@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable
 from itertools import accumulate
 
-import psutil
 import torch
 from torch.autograd.profiler import profile
 
@@ -34,10 +33,3 @@ def peak_bytes(work: Callable[[], object], device: torch.device) -> int:
     changes = [event for event in record.kineto_results.events() if event.name() == "[memory]"]
     changes.sort(key=lambda event: event.start_ns())
     return max(accumulate((event.nbytes() for event in changes), initial=0))
-
-
-def available_bytes(device: torch.device) -> int:
-    if device.type == "cuda":
-        torch.cuda.empty_cache()
-        return torch.cuda.mem_get_info(device)[0]
-    return psutil.virtual_memory().available

@@ -1,6 +1,7 @@
 """Training runs followed step by step: losses, validation scores and signs of collapse."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -36,6 +37,17 @@ class Curve:
     checks: list[dict[str, float]] = field(default_factory=list)
     kept: dict[str, float] = field(default_factory=dict)
     singular_values: dict[str, list[float]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class _Watch:
+    record: Callable[[Moment], None]
+    on_change: Callable[[], None]
+    state: dict[str, Any]  # Kept in checkpoints, so that a resumed curve has its beginning.
+
+    def __call__(self, moment: Moment) -> None:
+        self.record(moment)
+        self.on_change()
 
 
 @remember_code
@@ -106,27 +118,29 @@ class Curves:
     def _follow(self, method: Any, seed: int, curve: Curve, on_change: Callable[[], None]) -> None:
         store, key, is_first = self.runner.store, self._key(method, seed), self.model is None
         if store and key and (stored := store.read(key)):
-            folder = store.path(key).with_suffix(".model")
-            if folder.is_dir() or not is_first:
-                vars(curve).update(stored[1])
+            with suppress(OSError, ValueError):  # A model that is gone or damaged is trained again.
                 if is_first:
+                    folder = store.path(key).with_suffix(".model")
                     self.model = type(method).load(folder, device=self.runner.device)
+                vars(curve).update(stored[1])
                 return
 
-        def watch(moment: Moment) -> None:
-            self._record(curve, moment)
-            on_change()
-
-        held = {} if self.given.validation is None else {"validation": self.given.validation}
-        graph, device = self.given.graph, self.runner.device
-        model = method.fit(graph, seed=seed, device=device, watch=watch, **held)
+        options: dict[str, Any] = {"seed": seed, "device": self.runner.device}
+        options["watch"] = _Watch(
+            lambda moment: self._record(curve, moment), on_change, vars(curve)
+        )
+        options["checkpoints"] = self.runner.checkpoints if key else None
+        if self.given.validation is not None:
+            options["validation"] = self.given.validation
+        model = method.fit(graph := self.given.graph, **options)
         self.model = model if is_first else self.model
         z = model.embed(graph)
         curve.kept = {"steps": model.training.steps} | self._check(z)
         curve.singular_values["kept"] = collapse.singular_values(z[self._sample]).tolist()
         if store and key:
             if is_first:
-                model.save(store.path(key).with_suffix(".model"))
+                with suppress(OSError):  # Without room for it, a rerun trains again.
+                    model.save(store.path(key).with_suffix(".model"))
             store.write(key, z, vars(curve), "embeddings")
 
     def _record(self, curve: Curve, moment: Moment) -> None:

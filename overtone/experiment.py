@@ -12,6 +12,7 @@ from torch_geometric.data import Data
 
 from overtone.comparison import compare
 from overtone.errors import unknown_name
+from overtone.evaluation.links import CANDIDATES
 from overtone.evaluation.tasks.attempt import finite_output, label_free
 from overtone.extension import Plus
 from overtone.floors import FrozenText
@@ -74,6 +75,7 @@ class Experiment:
     methods: list[str] | None = None  # The names to keep of a line-up. None keeps all.
     trials: int | None = None  # Search afresh with this many. None takes the kept settings.
     options: Any = None  # The notebook's own parameters.
+    candidates: int | str = CANDIDATES
 
     @cached_property
     def runner(self) -> Runner:
@@ -111,14 +113,18 @@ class Experiment:
     def embeddings(self, names: Sequence[str] = ()) -> dict[str, Tensor]:
         """Each method's embeddings of the whole graph at the first seed, then their input."""
         found = {name: self._embed(method) for name, method in self.single(names).items()}
-        return found | {"Raw features" if "x" in self.graph else "Frozen text": self.features()}
+        return found | {"Frozen text" if self._reads_text else "Raw features": self.features()}
 
     def features(self) -> Tensor:
         """The graph's own features, or its text through the frozen encoder."""
-        if "x" in self.graph:
+        if not self._reads_text:
             return checked_features(self.graph)
         (method,) = self.single().values()
         return self._embed(FrozenText(**method.model_dump(include=set(TextMethod.model_fields))))
+
+    @property
+    def _reads_text(self) -> bool:
+        return "x" not in self.graph or ("text" in self.graph and not self.paper.READS_FEATURES)
 
     def _embed(self, method: Any) -> Tensor:
         given = Given(with_edges(self.graph, distinct_edges(self.graph)))
@@ -156,7 +162,9 @@ class Experiment:
 
     def compare(self, methods: Mapping[str, Any], *, train_share: float = 1.0) -> pd.DataFrame:
         options: dict[str, Any] = {"task": self.task, "seeds": self.seeds, "device": self.device}
-        return compare(methods, self.graph, train_share=train_share, **options)
+        return compare(
+            methods, self.graph, train_share=train_share, candidates=self.candidates, **options
+        )
 
     def table(self, summary: pd.DataFrame) -> Table:
         published = self.paper.published(self.dataset, self.task)

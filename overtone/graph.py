@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 
 import numpy as np
 import torch
@@ -10,6 +11,8 @@ from scipy.sparse import csr_array, issparse
 from torch import Tensor
 from torch_geometric.data import Data
 from torch_geometric.utils import coalesce, subgraph
+
+from overtone.memory import require_memory
 
 # All that a label-free method may see of the nodes.
 NODE_INPUTS = ("text", "x", "node_id", "node_type")
@@ -75,6 +78,9 @@ def user_mask(graph: Data) -> np.ndarray:
 def checked_features(graph: Data) -> Tensor:
     """`graph.x` as a dense, finite float32 CPU tensor with one row per node."""
     num_nodes = count_nodes(graph)
+    if _is_sparse(graph.x):
+        needs = {"Keep fewer features, or reduce them first": 8 * math.prod(graph.x.shape)}
+        require_memory("A dense copy of graph.x", needs)
     x = torch.as_tensor(graph.x.toarray() if issparse(graph.x) else graph.x)
     x = x.detach().cpu().to_dense().float()
     if x.ndim != 2 or len(x) != num_nodes or not x.numel():
@@ -171,7 +177,7 @@ def fingerprint(graph: Data, validation: Tensor | None) -> str:
     names = (*NODE_INPUTS, "y", "train_mask", "val_mask")
     content = {name: graph[name] for name in names if name in graph}
     for name, value in {"edges": distinct_edges(graph), "held": validation, **content}.items():
-        value = value.toarray() if issparse(value) else value
+        value = checked_features(graph) if name == "x" and _is_sparse(value) else value
         if isinstance(value, Tensor) or (name == "x" and isinstance(value, np.ndarray)):
             value = torch.as_tensor(value).detach().cpu().to_dense().contiguous()
             digest.update(f"{name} {value.dtype} {value.shape}".encode())
@@ -181,3 +187,7 @@ def fingerprint(graph: Data, validation: Tensor | None) -> str:
             digest.update(json.dumps([name, entries], default=repr).encode())
     digest.update(str(count_nodes(graph)).encode())
     return digest.hexdigest()
+
+
+def _is_sparse(x: object) -> bool:
+    return issparse(x) or (isinstance(x, Tensor) and x.layout != torch.strided)

@@ -13,13 +13,14 @@ from overtone.comparison import seed_list
 from overtone.datasets import load
 from overtone.device import Hardware
 from overtone.errors import unknown_name
+from overtone.evaluation.links import CANDIDATES, checked_candidates
 from overtone.experiment import Experiment, Measurement, Paper
 from overtone.extension import Extended
 from overtone.options import Options, decoded, names
 from overtone.progress import say
-from overtone.workspace import home
+from overtone.workspace import find_folder, home
 
-COMMON = ("dataset", "method", "preset", "seeds", "device", "output_dir")
+COMMON = ("dataset", "method", "preset", "seeds", "device", "output_dir", "candidates")
 # Only in a notebook that sets several methods side by side.
 LINE_UP = ("methods", "tasks", "trials")
 # The first line of the cell that papermill injects. A notebook's own continues after it.
@@ -84,11 +85,13 @@ def read_parameters(
     settings = {key: decoded(value) for key, value in given.items() if key not in own}
     _check_names(settings, own, papers, "parameter")
     preset, device, seeds = str(given["preset"]), str(given["device"]), decoded(given["seeds"])
-    datasets = names(given["dataset"]) if line_up else [str(given["dataset"])]
+    is_list = line_up and find_folder(str(given["dataset"])) is None
+    datasets = names(given["dataset"]) if is_list else [str(given["dataset"])]
     methods, trials = names(given.get("methods", "all")), decoded(given.get("trials"))
+    candidates = checked_candidates(decoded(given.get("candidates", CANDIDATES)))
     seeds, graphs = seed_list(seeds), {dataset: load(dataset) for dataset in datasets}
 
-    natural = {_natural(papers, "x" in graph).KEY for graph in graphs.values()}
+    natural = {_natural(papers, "text" not in graph).KEY for graph in graphs.values()}
     paper = _paper(papers, str(given.get("method", "auto")), natural)
     _check_names(settings, own, [paper], f"{paper.NAME} parameter")
     changed = chosen.changed()
@@ -111,6 +114,7 @@ def read_parameters(
         ("device", device, device == "auto"),
         ("methods", "+".join(methods), methods == ["all"]),
         ("tasks", "+".join(tasks), tasks == ["all"] or not line_up),
+        ("candidates", candidates, candidates == CANDIDATES),
         ("trials", trials, trials is None),
     ]:
         overrides = overrides if is_default else overrides | {key: value}
@@ -118,7 +122,18 @@ def read_parameters(
     wanted = None if methods == ["all"] else methods
     common = (preset, settings, seeds, device, folder)
     return [
-        Experiment(paper, dataset, graphs[dataset], *common, task, line_up, wanted, trials, chosen)
+        Experiment(
+            paper,
+            dataset,
+            graphs[dataset],
+            *common,
+            task,
+            line_up,
+            wanted,
+            trials,
+            chosen,
+            candidates,
+        )
         for dataset, task in studies
     ]
 
@@ -176,11 +191,11 @@ def _assigned_names(history: list[str]) -> set[str]:
 
 
 def _folder(given: Mapping[str, Any], parts: list[str], overrides: Mapping[str, Any]) -> Path:
-    name = _file_name([*parts, *(f"{key}={value}" for key, value in sorted(overrides.items()))])
+    name = file_name(*parts, *(f"{key}={value}" for key, value in sorted(overrides.items())))
     return home() / Path(str(given["output_dir"])).expanduser() / name
 
 
-def _file_name(parts: list[str]) -> str:
+def file_name(*parts: str) -> str:
     wanted = "-".join(parts)
     safe = re.sub(r"[^\w.=+-]", "_", wanted)[:120]
     # A changed name keeps a hash of the original, so that two runs never share a folder.

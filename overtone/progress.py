@@ -58,7 +58,7 @@ def progress_bar(description: str, total: int | None, unit: str) -> tqdm:
 
 
 def _stream() -> TextIO | None:
-    if "ipykernel" not in sys.modules:
+    if not type(sys.stdout).__module__.startswith("ipykernel"):
         return sys.stderr
     # papermill keeps a kernel's sys.stdout to itself. The process's own stderr reaches the
     # terminal, and ipykernel copies it into the notebook.

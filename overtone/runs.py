@@ -48,6 +48,7 @@ class Runner:
     def __init__(self, device: DeviceLike, store: bool | str | Path) -> None:
         self.device = device
         self.store = Store(home() / ("runs" if store is True else store)) if store else None
+        self.checkpoints = self.store.folder / "checkpoints" if self.store else None
         self.trained = 0  # Runs that the store did not have.
 
     def run(self, method: Any, given: Given, seed: int) -> Run:
@@ -55,7 +56,9 @@ class Runner:
         description = self.describe(method, given, seed)
         if self.store and description and (stored := self.store.get(description)):
             return stored
-        run = _fit_and_read(method, given, seed, hardware)
+        run = _fit_and_read(
+            method, given, seed, hardware, self.checkpoints if description else None
+        )
         self.trained += 1
         if self.store and description:
             self.store.put(description, run)
@@ -89,10 +92,16 @@ class Runner:
             return None
 
 
-def _fit_and_read(method: Any, given: Given, seed: int, hardware: Hardware) -> Run:
+def _fit_and_read(
+    method: Any, given: Given, seed: int, hardware: Hardware, checkpoints: Path | None
+) -> Run:
     # Copies, since a user's method may keep state in itself or change what it is given.
     method, given = copy.deepcopy((method, given))
-    offered = {"seed": seed, "validation": given.validation, "device": hardware.device}
+    offered: dict[str, Any] = {
+        "seed": seed,
+        "validation": given.validation,
+        "device": hardware.device,
+    }
     accepted = inspect.signature(method.fit).parameters
     takes_any = any(p.kind is p.VAR_KEYWORD for p in accepted.values())
     graphs = [given.graph] if given.whole is None else [given.graph, given.whole]
@@ -100,6 +109,8 @@ def _fit_and_read(method: Any, given: Given, seed: int, hardware: Hardware) -> R
     started = time.perf_counter()
     with hardware.seeded(seed):
         options = {k: v for k, v in offered.items() if takes_any or k in accepted}
+        if checkpoints and "checkpoints" in accepted:
+            options["checkpoints"] = checkpoints
         fitted = method.fit(given.graph, **options)
         model = fitted if hasattr(fitted, "embed") or hasattr(fitted, "score_pairs") else method
         if given.pairs is not None and not hasattr(model, "embed"):

@@ -7,11 +7,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Generic, TypeVar
 
-from safetensors import SafetensorError
-from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from overtone.method import Method, Training
+from overtone.tensor_files import read_tensors, write_tensors
 from overtone.text.pretrained import quiet_transformers
 
 FORMAT_VERSION = 1
@@ -46,12 +45,14 @@ def write_model(folder: str | Path, saved: Saved[Any], *encoder: Any) -> Path:
         new = Path(scratch, "new")
         new.mkdir()
         (new / FACTS).write_text(json.dumps(facts, indent=1), encoding="utf-8")
-        # Copies, since safetensors refuses weights that two layers share.
-        save_file(
-            {k: v.cpu().contiguous().clone() for k, v in saved.weights.items()}, new / WEIGHTS
-        )
-        for part in encoder:
-            part.save_pretrained(new / ENCODER)
+        write_tensors(new / WEIGHTS, saved.weights, {})
+        try:
+            for part in encoder:
+                part.save_pretrained(new / ENCODER)
+        except (
+            Exception
+        ) as error:  # safetensors and tokenizers report a full disk in their own ways.
+            raise OSError(f"Could not write the encoder to {folder}: {error}") from None
         _swap_in(new, folder)
     return folder
 
@@ -62,8 +63,11 @@ def read_model(folder: str | Path, cls: type[M]) -> Saved[M]:
     if not (folder / FACTS).is_file():
         raise FileNotFoundError(f"{folder} has no {FACTS}. Give a folder that `save` wrote.")
     try:
-        facts, weights = json.loads((folder / FACTS).read_bytes()), load_file(folder / WEIGHTS)
-    except (ValueError, SafetensorError) as error:
+        facts, weights = (
+            json.loads((folder / FACTS).read_bytes()),
+            read_tensors(folder / WEIGHTS)[0],
+        )
+    except ValueError as error:
         raise ValueError(f"The model in {folder} is damaged: {error}") from None
     if facts.get("format") != FORMAT_VERSION:
         raise ValueError(

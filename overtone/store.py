@@ -8,15 +8,13 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
 from torch import Tensor
 
 from overtone.code_hash import code_hash
 from overtone.device import Hardware
 from overtone.method import Method, Training
 from overtone.progress import say
-from overtone.workspace import atomic
+from overtone.tensor_files import DamagedError, read_tensors, write_tensors
 
 FORMAT_VERSION = 1
 
@@ -83,16 +81,15 @@ class Store:
         )
 
     def read(self, description: dict[str, Any]) -> tuple[Tensor, Any] | None:
-        path = self.path(description)
-        if not path.is_file():
-            return None
         try:
-            with safe_open(path, "pt") as file:
-                (output,) = map(file.get_tensor, file.keys())
-                return output, json.loads(file.metadata()["run"])
-        except SafetensorError:
-            say(f"{path} is damaged, so that run is repeated.")
+            tensors, metadata = read_tensors(self.path(description))
+        except FileNotFoundError:
             return None
+        except DamagedError as error:
+            say(f"{error}, so that run is repeated.")
+            return None
+        (output,) = tensors.values()
+        return output, json.loads(metadata["run"])
 
     def write(self, description: dict[str, Any], output: Tensor, facts: Any, name: str) -> None:
         metadata = {
@@ -100,8 +97,10 @@ class Store:
             "description": json.dumps(description),
             "run": json.dumps(facts),
         }
-        with atomic(self.path(description)) as path:
-            save_file({name: output.contiguous()}, path, metadata)
+        try:
+            write_tensors(self.path(description), {name: output}, metadata)
+        except OSError as error:
+            say(f"The result is used, but a rerun will have to compute it again. {error}")
 
     def path(self, description: dict[str, Any]) -> Path:
         key = hashlib.sha256(json.dumps(description, sort_keys=True).encode()).hexdigest()

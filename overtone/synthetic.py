@@ -81,7 +81,8 @@ def rewired(graph: Data, homophily: float, *, seed: int = 0) -> Data:
         edges[:, 2 * taken[:, None] + np.arange(2)] = new[:, taken]
 
     result = copy.copy(graph)
-    result.edge_attr = result.edge_weight = None
+    for name in {*graph.keys()} & {"edge_attr", "edge_weight", "edge_split", "edge_time"}:
+        del result[name]
     result.edge_index = both_ways(torch.from_numpy(np.hstack([edges, fixed])))
     return result
 

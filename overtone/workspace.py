@@ -6,20 +6,30 @@ from contextlib import contextmanager
 from pathlib import Path
 from uuid import uuid4
 
+MARKER = ".overtone"
+
 
 def home() -> Path:
-    """The workspace: `OVERTONE_HOME`, else the checkout in use, else the current folder.
+    """The workspace: `OVERTONE_HOME`, the enclosing one of `overtone init`, the checkout, or here.
 
     JupyterLab starts a kernel in `notebooks/` and papermill in the caller's folder, so the
     current folder comes last.
     """
     if chosen := os.environ.get("OVERTONE_HOME"):
         return Path(chosen).expanduser().resolve()
+    here = Path.cwd()
+    if marked := next((p for p in (here, *here.parents) if (p / MARKER).is_file()), None):
+        return marked
     checkout = Path(__file__).resolve().parents[1]
     if (checkout / "notebooks" / "ablation.ipynb").is_file():
         return checkout
-    here = Path.cwd()
     return here.parent if here.name == "notebooks" else here
+
+
+def find_folder(name: str | Path) -> Path | None:
+    """A relative one is looked for in the workspace first, wherever a notebook runs."""
+    path = Path(name).expanduser()
+    return next((place for place in (home() / path, path) if place.is_dir()), None)
 
 
 @contextmanager

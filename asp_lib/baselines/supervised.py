@@ -1,5 +1,7 @@
 """The baselines that learn from labels: MLP, GCN, GAT, SGC and APPNP."""
 
+from functools import partial
+from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
 import torch
@@ -50,11 +52,13 @@ class Supervised(NetworkMethod):
         seed: int = 0,
         device: DeviceLike = None,
         watch: Watch | None = None,
+        checkpoints: str | Path | None = None,
         split: int | None = None,
     ) -> FeatureModel:
         """`split` picks a column of the masks, if they have several. `embed` gives class logits."""
         labels = training_labels(graph, split)
-        return self._fit(graph, seed, device, watch, lambda inputs: self.classifier(inputs, labels))
+        build, held = partial(self.classifier, labels=labels), torch.cat([labels.y, labels.train])
+        return self._fit(graph, seed, device, watch, checkpoints, build, held)
 
     def blank(self, inputs: Inputs, shape: dict[str, Any]) -> Network:
         last_class, node = torch.tensor([shape["classes"] - 1]), torch.tensor([0])

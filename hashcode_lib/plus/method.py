@@ -17,7 +17,7 @@ from hashcode_lib.plus.readout import Readout
 from hashcode_lib.plus.settings import PlusSettings
 from overtone.device import Hardware
 from overtone.features import encoded_text
-from overtone.graph import distinct_edges, user_mask
+from overtone.graph import count_nodes, distinct_edges, user_mask
 from overtone.method import Training
 from overtone.saved import Saved, write_model
 from overtone.text.pretrained import load_pretrained
@@ -28,6 +28,18 @@ class HashCodePlus(PlusSettings, LinkLearner):
 
     It is Overtone's extension, with one setting for every graph.
     """
+
+    def memory(self, graph: Data, edges: int, dim: int, layers: int) -> dict[str, float]:
+        nodes, batch = count_nodes(graph), min(self.batch_size, self.hidden_share * edges)
+        # Training holds two sets of hops at once.
+        return {
+            "Lower text_hops": 4 * nodes * dim * (3 + 2 * self.text_hops),
+            "Lower structure_dim or structure_hops": 8
+            * nodes
+            * self.structure_dim
+            * (1 + self.structure_hops),
+            "Lower batch_size": 32 * batch**2,
+        }
 
     def start(self, graph: Data, hardware: Hardware) -> "PlusModel":
         text = encoded_text(self, graph, hardware.device)

@@ -11,7 +11,7 @@ from hashcode_lib.objective import Objective
 from hashcode_lib.plus.hops import Nodes, spread
 from hashcode_lib.plus.readout import Readout
 from hashcode_lib.plus.settings import PlusSettings
-from overtone.evaluation.links import directed
+from overtone.evaluation.links import directed, turned
 from overtone.graph import adjacency, are_linked
 from overtone.infonce import weighted_info_nce
 
@@ -29,7 +29,7 @@ class HiddenTargets(Objective):
             {"params": [*self.readout.gate.parameters()], "lr": self.settings.graph_learning_rate},
         ]
 
-    def batches(self, edges: Tensor, cap: int, seed: int) -> Iterator[np.ndarray]:
+    def batches(self, edges: Tensor, cap: int, seed: int, start: int) -> Iterator[np.ndarray]:
         """Each round draws fresh targets, and spreads the nodes' vectors over the other edges."""
         settings, rng = self.settings, np.random.default_rng([seed, 0])
         count = max(1, round(settings.hidden_share * edges.shape[1]))
@@ -37,12 +37,12 @@ class HiddenTargets(Objective):
         while True:
             order = rng.permutation(edges.shape[1])
             targets, others = edges[:, order[:count]], edges[:, order[count:]]
-            self.hops = spread(self.nodes, others if settings.hide_targets else edges, settings)
-            targets = torch.where(
-                torch.from_numpy(rng.random(count) < 0.5), targets, targets.flip(0)
-            )
-            pairs = directed(targets, users).numpy()
-            yield from np.array_split(pairs, max(1, round(count / settings.batch_size)), axis=1)
+            pairs = directed(turned(targets, rng), users).numpy()
+            batches = np.array_split(pairs, max(1, round(count / settings.batch_size)), axis=1)
+            if start < len(batches):
+                self.hops = spread(self.nodes, others if settings.hide_targets else edges, settings)
+            yield from batches[start:]
+            start = max(0, start - len(batches))
 
     def forward(self, pairs: np.ndarray) -> dict[str, Tensor]:
         """Each query picks its key among the batch's keys, and each key its query."""

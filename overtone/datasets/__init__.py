@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 
 from torch_geometric.data import Data
 
@@ -11,6 +12,8 @@ from overtone.datasets.dblp import load_dblp
 from overtone.datasets.feature_graphs import load_actor, load_planetoid, load_webkb
 from overtone.datasets.wiki import load_wiki
 from overtone.errors import unknown_name
+from overtone.tabular import read_graph
+from overtone.workspace import find_folder, home
 
 LOADERS: dict[str, Callable[[], Data]] = {
     "apidocs": load_apidocs,
@@ -28,8 +31,12 @@ LOADERS: dict[str, Callable[[], Data]] = {
 }
 
 
-def load(name: str) -> Data:
-    """A named graph. Its files are downloaded and hash-checked if needed."""
-    if name not in LOADERS:
-        raise unknown_name("data set", name, LOADERS)
-    return LOADERS[name]()
+def load(name: str | Path) -> Data:
+    """A named graph, downloaded and hash-checked if needed, or the graph in a folder."""
+    if isinstance(name, str) and name in LOADERS:
+        return LOADERS[name]()
+    if folder := find_folder(name):
+        return read_graph(folder)
+    if str(name) != Path(name).stem:
+        raise FileNotFoundError(f"{home() / name} is no folder. Give one with nodes.* and edges.*.")
+    raise unknown_name("data set or folder", name, LOADERS)

@@ -10,6 +10,8 @@ from overtone.datasets.download import GITHUB, fetch, pinned
 from overtone.graph import text_graph
 
 BASE_URL = f"{GITHUB}/shiruipan/TriDNR/d8173798c1446a9a8259248d55e791d70b64787e/data/dblp"
+# The files only number the areas. Each number's name is inferred from its titles.
+AREAS = ("databases", "artificial intelligence", "computer vision", "data mining")
 
 
 def load_dblp() -> Data:
@@ -27,7 +29,7 @@ def load_dblp() -> Data:
     edges = np.array([[number[paper], number[other]] for paper, other in links])
     texts = [html.unescape(titles[paper]) for paper in papers]
     y = torch.tensor([int(areas[paper]) for paper in papers])
-    return text_graph(edges.T, texts, y=y, node_id=papers)
+    return text_graph(edges.T, texts, y=y, node_id=papers, class_names=list(AREAS))
 
 
 def _rows(file: str) -> dict[str, str]:

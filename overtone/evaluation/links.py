@@ -9,12 +9,14 @@ from scipy.sparse import csr_array
 from torch import Tensor
 from torch_geometric.data import Data
 
+from overtone.evaluation.splits import by_time, edge_values
 from overtone.graph import adjacency, are_linked, distinct_edges, user_mask, with_edges
 
 CANDIDATES = 300
 SPLIT_SEED = 0
 VALIDATION_SHARE, MOST_VALIDATION = 0.05, 30_000
 TEST_SHARE, MOST_TEST = 0.10, 100_000
+SCORES_AT_ONCE = 2**23
 
 
 class DivergedError(FloatingPointError, ValueError):
@@ -49,15 +51,42 @@ class LinkSplit:
 
 
 def split_links(graph: Data, *, seed: int = SPLIT_SEED) -> LinkSplit:
-    """Split the distinct undirected edges 85/5/10.
+    """Split the distinct undirected edges 85/5/10, or by any `edge_split` or `edge_time`.
 
     A held-out one runs from user to item, or else in a random direction.
     """
-    edges, test = hold_out(distinct_edges(graph), TEST_SHARE, MOST_TEST, seed)
-    share = VALIDATION_SHARE / (1 - TEST_SHARE)
-    edges, validation = hold_out(edges, share, MOST_VALIDATION, seed)
+    edges, share = distinct_edges(graph), VALIDATION_SHARE / (1 - TEST_SHARE)
+    if (parts := _own_parts(graph)) is None:
+        edges, test = hold_out(edges, TEST_SHARE, MOST_TEST, seed)
+        edges, validation = hold_out(edges, share, MOST_VALIDATION, seed)
+    else:
+        edges, validation, test = (edges[:, parts == part] for part in range(3))
+        if not edges.numel() or test.shape[1] < 2:
+            raise ValueError("The graph's own split needs a training edge and 2 test edges.")
+        rng = np.random.default_rng(seed)
+        validation, test = (
+            turned(e[:, rng.permutation(e.shape[1])], rng) for e in (validation, test)
+        )
+        if validation.shape[1] < 2:
+            edges = torch.cat([edges, validation], dim=1)
+            edges, validation = hold_out(edges, share, MOST_VALIDATION, seed)
     users = user_mask(graph)
     return LinkSplit(with_edges(graph, edges), directed(validation, users), directed(test, users))
+
+
+def split_origin(graph: Data) -> str:
+    if "edge_split" in graph:
+        return "from the graph's own split"
+    return "the latest by time" if "edge_time" in graph else "drawn at random"
+
+
+def _own_parts(graph: Data) -> Tensor | None:
+    if "edge_split" in graph:
+        return edge_values(graph, "edge_split")
+    if "edge_time" in graph:
+        times = edge_values(graph, "edge_time").numpy()
+        return torch.from_numpy(by_time(times, VALIDATION_SHARE, TEST_SHARE))
+    return None
 
 
 def hold_out(
@@ -76,9 +105,12 @@ def hold_out(
         )
     rng = np.random.default_rng(seed)
     order = rng.permutation(total)
-    held = edges[:, order[:count]]
-    flip = torch.from_numpy(rng.random(count) < 0.5)
-    return edges[:, np.sort(order[count:])], torch.where(flip, held.flip(0), held)
+    return edges[:, np.sort(order[count:])], turned(edges[:, order[:count]], rng)
+
+
+def turned(edges: Tensor, rng: np.random.Generator) -> Tensor:
+    """Each edge in a random direction."""
+    return torch.where(torch.from_numpy(rng.random(edges.shape[1]) < 0.5), edges.flip(0), edges)
 
 
 def directed(pairs: Tensor, users: np.ndarray) -> Tensor:
@@ -99,6 +131,27 @@ def rank_links(z: Tensor, pairs: Tensor, known: csr_array | None) -> np.ndarray:
         # Summed in double and rounded, so that equal vectors tie wherever they sit in the block.
         scores = (z[asking].double() @ z[offered].double().T).float()
         ranks.append(_rank_block(scores, asking, offered, known))
+    return np.concatenate(ranks)
+
+
+def checked_candidates(candidates: int | str) -> int | str:
+    if candidates not in (CANDIDATES, "all"):
+        raise ValueError(f"candidates is {CANDIDATES} or 'all', not {candidates!r}.")
+    return candidates
+
+
+def rank_among_all(
+    z: Tensor, pairs: Tensor, known: csr_array | None, users: np.ndarray
+) -> np.ndarray:
+    """The same among all the nodes of the key's kind, users or not. The query is never a rival."""
+    ranks, wide = [], z.double()
+    for asking, keys in (some.numpy() for some in pairs.split(max(1, SCORES_AT_ONCE // len(z)), 1)):
+        scores, rows = _finite((wide[asking] @ wide.T).float()), np.arange(len(keys))
+        ahead = (scores >= scores[rows, keys, None]) & (users == users[keys, None])
+        ahead[rows, keys] = ahead[rows, asking] = False
+        if known is not None:
+            ahead[known[asking].nonzero()] = False
+        ranks.append(1 + ahead.sum(axis=1))
     return np.concatenate(ranks)
 
 
@@ -129,14 +182,18 @@ def _blocks(
 def _rank_block(
     block: Tensor, asking: np.ndarray, offered: np.ndarray, known: csr_array | None
 ) -> np.ndarray:
-    scores = block.cpu().numpy()
-    if not np.isfinite(scores).all():
-        raise DivergedError("The embeddings hold NaN or infinite values, so they cannot rank.")
+    scores = _finite(block)
     ahead = scores >= scores.diagonal()[:, None]
     np.fill_diagonal(ahead, False)
     if known is not None:
         ahead &= ~are_linked(known, asking, offered)
     return 1 + ahead.sum(axis=1)
+
+
+def _finite(scores: Tensor) -> np.ndarray:
+    if not scores.isfinite().all():
+        raise DivergedError("The embeddings hold NaN or infinite values, so they cannot rank.")
+    return scores.cpu().numpy()
 
 
 def link_metrics(ranks: np.ndarray) -> dict[str, np.ndarray]:

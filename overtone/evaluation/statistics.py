@@ -122,7 +122,7 @@ def _interval(draws: np.ndarray) -> np.ndarray:
 
 def _per_item(results: pd.DataFrame, names: list[str]) -> tuple[list[str], np.ndarray, np.ndarray]:
     """The metrics' names, their values [methods, metrics, seeds, items], and the items' weights."""
-    if len(results.filter(["data", "filtered"]).drop_duplicates()) > 1:
+    if len(results.filter(["data", "filtered", "candidates"]).drop_duplicates()) > 1:
         raise ValueError("These results mix graphs or protocols. Summarise each on its own.")
     runs = pd.crosstab(results["method"], results["seed"])
     if (runs != 1).any(axis=None):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from enum import IntEnum
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import torch
 from pydantic import Field
@@ -89,6 +89,18 @@ class RivalSums:
                 return linear_sums(views, pairs, self.temperature, dtype)
             rows = self._rows(some, CORRECTING_ROWS)
             return corrected_sums(views, pairs, self.temperature, dtype, rows)
+
+    def state(self) -> dict[str, Any]:
+        return {
+            "stage": self.stage,
+            "error": self.error,
+            "calls": self._calls,
+            "random": self._generator.get_state(),
+        }
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self.stage, self.error, self._calls = Stage(state["stage"]), state["error"], state["calls"]
+        self._generator.set_state(state["random"])
 
     def _needed(self, views: Mapping[str, Tensor], pairs: list[Pair], positives: Tensor) -> Stage:
         some = next(iter(views.values()))

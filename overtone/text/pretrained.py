@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from overtone.workspace import home
+from overtone.workspace import find_folder
 
 # Families whose layers take only hidden states and a mask, with absolute positions.
 SUPPORTED = ("bert", "camembert", "distilbert", "roberta", "xlm-roberta")
@@ -16,7 +16,7 @@ SUPPORTED = ("bert", "camembert", "distilbert", "roberta", "xlm-roberta")
 
 def encoder_revision(encoder: str) -> str:
     """The commit of a named encoder, or a hash of a folder's files."""
-    folder = _folder(encoder)
+    folder = find_folder(encoder)
     if folder is None:
         return _commit(encoder)
     digest = hashlib.sha256()
@@ -27,9 +27,20 @@ def encoder_revision(encoder: str) -> str:
     return digest.hexdigest()
 
 
+def encoder_shape(encoder: str, layers: int | None = None) -> tuple[int, int]:
+    """Its width, and how many layers are used, without loading its weights."""
+    from transformers import AutoConfig
+
+    folder = find_folder(encoder)
+    where = {} if folder else {"revision": _commit(encoder), "local_files_only": True}
+    with quiet_transformers():
+        config = AutoConfig.from_pretrained(str(folder or encoder), **where)
+    return config.hidden_size, layers or config.num_hidden_layers
+
+
 def load_pretrained(encoder: str) -> tuple[Any, Any]:
     """The float32 model and its tokenizer. A cached encoder needs no network."""
-    if folder := _folder(encoder):
+    if folder := find_folder(encoder):
         return _load(str(folder))
     revision = _commit(encoder)
     try:
@@ -77,11 +88,6 @@ def _load(source: str, **where: Any) -> tuple[Any, Any]:
         raise ValueError(f"{source} has no tokenizer from the `tokenizers` library.")
     model.pooler = None
     return model, tokenizer
-
-
-def _folder(encoder: str) -> Path | None:
-    path = Path(encoder).expanduser()
-    return next((place for place in (path, home() / path) if place.is_dir()), None)
 
 
 def _commit(name: str) -> str:

@@ -12,6 +12,8 @@ import torch
 # Tokens per forward pass without gradients: what stays in a CPU's cache, what fills a GPU.
 CHUNK_TOKENS = {"cpu": 2048, "cuda": 65_536}
 TOKENIZER_BATCH = 8192
+# The tokenizer reads all of a text before it cuts it. No real text has a token this rarely.
+CHARACTERS_PER_TOKEN = 200
 
 
 @dataclass(frozen=True)
@@ -26,9 +28,9 @@ class Tokens:
         backend.no_padding()
         backend.enable_truncation(max_tokens)
         backend.encode_special_tokens = True  # "[MASK]" in a title is text.
-        ids, lengths = [], []
+        ids, lengths, longest = [], [], CHARACTERS_PER_TOKEN * max_tokens
         for start in range(0, len(texts), TOKENIZER_BATCH):
-            batch = list(texts[start : start + TOKENIZER_BATCH])
+            batch = [text[:longest] for text in texts[start : start + TOKENIZER_BATCH]]
             rows = [encoding.ids for encoding in backend.encode_batch_fast(batch)]
             ids.append(np.fromiter(chain.from_iterable(rows), np.int32))
             lengths.append(np.fromiter(map(len, rows), np.int64))

@@ -42,7 +42,7 @@ def test_a_node_keeps_its_signature_in_another_graph(has_ids):
 def test_the_hops_never_hold_a_batchs_targets(method, shop):
     model, edges = method.replace(steps=0).fit(shop), distinct_edges(shop)
     objective = method.task(model, shop, edges, 0)
-    batches, seen = objective.batches(edges, 10, 0), set()
+    batches, seen = objective.batches(edges, 10, 0, 0), set()
     for _ in range(3):
         pairs = next(batches)
         assert (pairs[0] >= 160).all()  # Users ask.
