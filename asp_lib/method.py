@@ -54,8 +54,8 @@ class NetworkMethod(TrainingSettings):
         with hardware.seeded(0):  # The caller's random state stays as it was.
             network = saved.method.blank(stand_in, saved.shape).to(hardware.device)
         network.load_state_dict(saved.weights)
-        reads_text = saved.shape["reads_text"]
-        return FeatureModel(saved.method, network, stand_in, hardware, saved.training, reads_text)
+        origin = saved.shape["reads_text"], saved.shape["feature_names"]
+        return FeatureModel(saved.method, network, stand_in, hardware, saved.training, *origin)
 
     def fit(
         self,
@@ -94,7 +94,9 @@ class NetworkMethod(TrainingSettings):
         with hardware.seeded(seed):
             network = build(inputs).to(hardware.device)
             training = train(network, inputs, hardware, watch, checkpoint)
-        model = FeatureModel(self, network, inputs, hardware, training, "x" not in graph)
+        model = FeatureModel(
+            self, network, inputs, hardware, training, "x" not in graph, _names(graph)
+        )
         if training.interrupted:
             raise Interrupted(model)
         return model
@@ -131,6 +133,7 @@ class FeatureModel:
     hardware: Hardware
     training: Training
     reads_text: bool
+    feature_names: list[str] | None
 
     def embed(self, graph: Data) -> Tensor:
         """Unit vectors [nodes, dim], or a supervised model's logits, for any graph like its own."""
@@ -140,13 +143,22 @@ class FeatureModel:
                 f"The model was trained on {own.num_features} features, and this graph has "
                 f"{inputs.num_features}."
             )
+        if (names := _names(graph)) and self.feature_names not in (None, names):
+            raise ValueError(
+                "This graph's feature columns differ from the model's in name or order. Read it "
+                f"with features={self.feature_names}."
+            )
         is_own = inputs.dense.equal(own.dense) and inputs.edges.equal(own.edges)
         z = self.network.embed(own if is_own else inputs)
         return z if self.method.supervised else normalize(z)
 
     def save(self, folder: str | Path) -> Path:
         """Write the model, with any text encoder, to a folder that its method's `load` reads."""
-        shape = {"features": self.inputs.num_features, "reads_text": self.reads_text}
+        shape = {
+            "features": self.inputs.num_features,
+            "reads_text": self.reads_text,
+            "feature_names": self.feature_names,
+        }
         network = self.network
         saved = Saved(
             network.settings, network.state_dict(), shape | network.shape(), self.training
@@ -156,3 +168,7 @@ class FeatureModel:
 
     def __repr__(self) -> str:
         return f"<{self.method!r}, {self.training.steps} epochs on {self.hardware}>"
+
+
+def _names(graph: Data) -> list[str] | None:
+    return [*map(str, graph.feature_names)] if "feature_names" in graph else None

@@ -33,6 +33,7 @@ def read_labels(sheet: Sheet, column: str, layout: Layout) -> tuple[Tensor, list
 
 
 def _classes(sheet: Sheet, labels: pd.Series, *, is_decided: bool) -> tuple[pd.Series, list[str]]:
+    labels = labels.str.normalize("NFC")  # Some systems write é as two characters.
     is_marker = labels.str.lower().isin(NO_VALUE) & (not is_decided)
     if labels[~is_marker].str.fullmatch(r"-?\d+(?:[.,]0+)?").all():
         whole = labels[~is_marker].str.replace(r"[.,]0+$", "", regex=True)
@@ -48,11 +49,12 @@ def _classes(sheet: Sheet, labels: pd.Series, *, is_decided: bool) -> tuple[pd.S
             f"missing=[{marker!r}], or missing=[] to keep it as a class.",
         )
     distinct = labels.drop_duplicates()
-    if (is_twin := distinct.str.casefold().duplicated()).any():
+    bare = distinct.str.normalize("NFKC").str.casefold().str.rstrip(".").str.replace(" ", "")
+    if (is_twin := bare.duplicated()).any():
         row, twin = next(distinct[is_twin].items())
         raise sheet.error(
             row,
-            f"the label {twin!r} also occurs in another letter case. Spell them alike, or list "
-            "both in classes=[...].",
+            f"the label {twin!r} also occurs in another letter case or spelling. Spell them "
+            "alike, or list all in classes=[...].",
         )
     return labels, sorted(distinct)

@@ -16,11 +16,12 @@ from overtone.evaluation.splits import by_time, earliest
 from overtone.graph import both_ways, distinct_edges
 from overtone.progress import say
 from overtone.tabular import values
-from overtone.tabular.columns import Layout
+from overtone.tabular.columns import Layout, plain
 from overtone.tabular.labels import read_labels
 from overtone.tabular.sheet import SUFFIXES, Sheet, file_type, read_sheet
 
 KEYWORDS_FILE = "graph.json"
+TOTALS = ("total", "totals", "grandtotal", "sum")
 
 
 def read_graph(nodes: Any, edges: Any = None, **keywords: Any) -> Data:
@@ -40,6 +41,7 @@ def read_graph(nodes: Any, edges: Any = None, **keywords: Any) -> Data:
     edge_table = _Roles(read_sheet(edges, "edges", ["source", "target"], layout), layout)
     graph = _read_nodes(node_table)
     dropped = _read_edges(edge_table, graph, node_table.sheet.name)
+    _check_last_row(node_table.sheet, graph)
     for role in ("split", "time"):
         if (name := getattr(layout, role)) and role not in node_table.used | edge_table.used:
             raise ValueError(f"Neither table has a column {name!r} to serve as the {role}.")
@@ -108,6 +110,7 @@ def _read_nodes(table: _Roles) -> Data:
     if table.assign("features", columns):
         x = values.numbers(sheet, columns, layout, "pass ignore=[{!r}] to do without it")
         graph.x = torch.from_numpy(x).float()
+        graph.feature_names = columns if len(columns) == x.shape[1] else None
     return graph
 
 
@@ -120,6 +123,15 @@ def _check_ids(sheet: Sheet, ids: pd.Series) -> None:
         row = ids.duplicated().idxmax()
         first = (ids == ids[row]).idxmax()
         raise sheet.error(row, f"the id {ids[row]!r} is also in row {first}. Remove or rename one.")
+
+
+def _check_last_row(sheet: Sheet, graph: Data) -> None:
+    last, is_linked = graph.node_id[-1], (graph.edge_index == graph.num_nodes - 1).any()
+    if plain(last) in TOTALS and not is_linked and sheet.may_have_totals:
+        raise sheet.error(
+            sheet.frame.index[-1],
+            f"{last!r} looks like a total, not a node. Remove the row, or move it up.",
+        )
 
 
 def _node_splits(table: _Roles) -> dict[str, torch.Tensor]:

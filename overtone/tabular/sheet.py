@@ -8,7 +8,7 @@ import re
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -28,6 +28,7 @@ class Sheet:
     name: str
     frame: pd.DataFrame  # Indexed by row number, as a spreadsheet shows it.
     delimiter: str = ""
+    may_have_totals: bool = False
 
     def error(self, row: object, message: str) -> ValueError:
         return ValueError(f"{self.name}, row {row}: {message}")
@@ -110,7 +111,7 @@ def _delimited(name: str, text: str, roles: Sequence[str], layout: Layout) -> Sh
     # The strict reader notices a quote that never closes, but allows no padding after one.
     padded = re.compile(rf'("(?:[^"]|"")*+")[ ]*(?=[{delimiter}\r\n]|\Z)')
     text = padded.sub(r"\1", text) if re.search(rf'" +[{delimiter}\r\n]', text) else text
-    return Sheet(name, _below_header(name, rows(text, delimiter, True), header), delimiter)
+    return Sheet(name, _below_header(name, rows(text, delimiter, True), header), delimiter, True)
 
 
 def _workbook(name: str, data: bytes, roles: Sequence[str], layout: Layout) -> Sheet:
@@ -124,7 +125,7 @@ def _workbook(name: str, data: bytes, roles: Sequence[str], layout: Layout) -> S
             "pandas.read_excel(path, sheet_name=..., dtype=str)."
         )
     name = f"{name} [{title}]"
-    return Sheet(name, _below_header(name, iter(rows[title]), header))
+    return Sheet(name, _below_header(name, iter(rows[title]), header), may_have_totals=True)
 
 
 def _json_lines(name: str, text: str) -> Sheet:
@@ -213,7 +214,7 @@ def _checked(sheet: Sheet, roles: Sequence[str], layout: Layout) -> Sheet:
         raise ValueError(
             f"{sheet.name} has two columns {keys[keys.duplicated()][0]!r}. Rename one."
         )
-    sheet = Sheet(sheet.name, frame, sheet.delimiter)
+    sheet = replace(sheet, frame=frame)
     if any(sheet.column(layout.names(role)) is None for role in roles):
         raise _no_header(sheet.name, list(frame), roles, layout)
     return sheet

@@ -1,8 +1,11 @@
 """Cells read as numbers, times and splits. What could be read two ways is an error."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 from pandas.api.types import is_datetime64_any_dtype, is_list_like, is_numeric_dtype
+from pandas.tseries.api import guess_datetime_format
 
 from overtone.tabular.columns import Layout
 from overtone.tabular.sheet import Sheet
@@ -62,9 +65,7 @@ def times(sheet: Sheet, column: str, layout: Layout) -> np.ndarray:
         is_dotted = texts.str.fullmatch(r"\d\d?\.\d\d?\.\d+").any()
         if not layout.time_format and not is_dotted and is_numeric(sheet, column):
             return numbers(sheet, [column], layout, way_out)[:, 0]
-        cells = pd.to_datetime(
-            texts, format=layout.time_format or "ISO8601", errors="coerce", utc=True
-        )
+        cells = _dates(texts, layout.time_format)
     if cells.isna().any():
         row = cells.isna().idxmax()
         raise sheet.error(
@@ -86,6 +87,21 @@ def parts(sheet: Sheet, column: str, *, may_be_empty: bool) -> np.ndarray:
             f"{column!r} is {texts[row]!r}. Write train, validation or test, or pass split=False.",
         )
     return found.to_numpy(int)
+
+
+def _dates(texts: pd.Series, form: str | None) -> pd.Series:
+    """Without a `form`: ISO dates, or others that only one order of day and month can explain."""
+
+    def read(form: str) -> pd.Series:
+        return pd.to_datetime(texts, format=form, errors="coerce", utc=True)
+
+    plain = read(form or "ISO8601")
+    if form or plain.notna().any() or texts.empty:
+        return plain
+    with warnings.catch_warnings(action="ignore"):  # That it had to take the other order.
+        forms = {guess_datetime_format(texts.iloc[0], dayfirst=first) for first in (True, False)}
+    whole = [dates for form in forms if form and (dates := read(form)).notna().all()]
+    return whole[0] if whole and whole[0].equals(whole[-1]) else plain
 
 
 def _typed(sheet: Sheet, column: str) -> np.ndarray:

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from torch_geometric.data import Data
 
 import overtone as ot
+from asp_lib import ASP
 from overtone.evaluation.labels import MASKS
 from overtone.graph import distinct_edges, user_mask
 
@@ -115,6 +116,8 @@ def test_files_as_people_save_them_give_the_same_graph(read, name):
         (NODES.replace("NA,,,", "NA,,NA,"), EDGES, r"row 4: .*missing=\['NA'\]"),
         (NODES.replace("NA,,,", "NA,,B,"), EDGES, "row 4: .*another letter case"),
         (NODES.replace("=1+1", "a, b"), EDGES, "row 5: it has 6 cells and the header 5"),
+        (NODES.replace("NA,,,", "NA,,b.,"), EDGES, "row 4: .*or spelling"),
+        (NODES + "Total,,,1,8010\n", EDGES, "row 6: 'Total' looks like a total"),
         (NODES[:-8], EDGES, "row 5: it has 3 cells"),
         (NODES.replace("=1+1", '"open'), EDGES, "row 5: a quote is not closed"),
         (NODES.replace("year", "ID"), EDGES, "two columns 'id'"),
@@ -154,6 +157,25 @@ def test_numbers_as_labels_keep_their_order_and_minus_one_is_unknown(read):
     graph = read("id,label\na,10.0\nb,2\nc,-1\nd,NaN\n", "source,target\n")
     assert (graph.y.tolist(), graph.class_names) == ([1, 0, -1, -1], ["2", "10"])
     assert read("id,label\na,1\nb,-1\n", "source,target\n").y.tolist() == [1, 0]
+
+
+def test_an_accent_is_one_label_however_it_is_encoded(read):
+    assert read("id,label\na,caf\u00e9\nb,cafe\u0301\n", "source,target\n").y.tolist() == [0, 0]
+
+
+@pytest.mark.parametrize("form", ["%d.%m.%Y", "%m/%d/%Y", "%d %b %Y", "%Y-%m-%dT%H:%M:%SZ"])
+def test_dates_that_can_mean_only_one_thing_need_no_format(form):
+    days = pd.date_range("2024-02-01", periods=100)
+    graph = ot.read_graph(*ring("date", days.strftime(form)))
+    assert (graph.edge_time[2:100] / 86400).tolist() == list(range(1, 99))
+
+
+def test_a_model_refuses_its_features_in_another_order(read, tmp_path):
+    model = ASP.load(ASP.preset("smoke").fit(read()).save(tmp_path / "model"))
+    swapped = FRAME.iloc[:, ::-1].to_csv(index=False)
+    with pytest.raises(ValueError, match=r"features=\['size', 'year'\]"):
+        model.embed(read(swapped))
+    assert model.embed(read(swapped, features=["size", "year"])).equal(model.embed(read()))
 
 
 def test_a_networkx_graph_with_its_attributes():
