@@ -123,23 +123,10 @@ def published(dataset: str, task: str) -> Published:
 
 def notes(run: Experiment) -> list[str]:
     """What a reader needs to know beside a table."""
-    trials, found = run.trials or _kept(ASP, run.dataset).trials, []
-    if run.paper.METHOD is ASPPlus and not run.is_line_up:
-        found.append(PLUS.note)
-    elif trials > 1:
-        found.append(
-            f"On {run.dataset} every method had {trials} trials at seed 0, the first at its "
-            "starting settings, and each split chose among them on its own validation nodes."
-        )
-    else:
-        found.append(f"On {run.dataset} every method had one trial, at its starting settings.")
-    if run.is_line_up and PLUS.name in run.selected(METHODS | {PLUS.name: ASPPlus}):
-        found.append(f"{PLUS.note} It had no trials here.")
-    if run.dataset == "citeseer":
-        found.append(
-            "On citeseer, where its authors give none, ASP's starting settings are the best of 8 "
-            "earlier trials on validation. The baselines' had no such search."
-        )
+    rows = run.selected(METHODS | {PLUS.name: ASPPlus}) if run.is_line_up else [run.paper.NAME]
+    found = _trial_notes(run) if any(name in METHODS for name in rows) else []
+    if PLUS.name in rows:
+        found.append(f"{PLUS.note} It gets no trials.")
     if "x" not in run.graph:
         found.append("Features are the frozen encoder's vectors of the text.")
     if not any(mask in run.graph for mask in MASKS):
@@ -149,6 +136,22 @@ def notes(run: Experiment) -> list[str]:
             "The ten splits are Geom-GCN's (48/32/20), and edges are made undirected. ASP's "
             "released code scores split 0 alone, and the paper quotes most baselines from their "
             "own papers, so published figures are only a guide."
+        )
+    return found
+
+
+def _trial_notes(run: Experiment) -> list[str]:
+    if (trials := run.trials or _kept(ASP, run.dataset).trials) > 1:
+        found = [
+            f"On {run.dataset} every method had {trials} trials at seed 0, the first at its "
+            "starting settings, and each split chose among them on its own validation nodes."
+        ]
+    else:
+        found = [f"On {run.dataset} every method had one trial, at its starting settings."]
+    if run.dataset == "citeseer":
+        found.append(
+            "On citeseer, where its authors give none, ASP's starting settings are the best of 8 "
+            "earlier trials on validation. The baselines' had no such search."
         )
     return found
 

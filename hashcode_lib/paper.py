@@ -210,6 +210,8 @@ def _trials_note(run: Experiment, rows: Iterable[str]) -> str:
     for name in (name for name in rows if name in METHODS):
         by_count[len(METHODS[name].trials())].append(name)
     counts = "; ".join(f"{count} for {', '.join(names)}" for count, names in by_count.items())
+    if not counts:
+        return "No method had a search."
     return (
         f"Trials, all on dblp's validation edges: {counts}. HASH-CODE's start from the best of "
         "GraphFormers', and each of those two had 18 earlier trials that set its search space."

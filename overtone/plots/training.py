@@ -59,7 +59,7 @@ def collapse(curves: Curves, *, title: str = "") -> go.Figure:
             figure.add_trace(_line(name, run["epoch"], run[pair], dash), row=1, col=2)
     for (name, _), followed in curves.runs.items():
         for when, values in followed.singular_values.items():
-            shown = [value for value in values if value > 1e-6]  # The rest is rounding.
+            shown = [value for value in values if value > 1e-4]  # The rest is rounding.
             dash = "dot" if when == "start" else "solid"
             figure.add_trace(_line(name, range(1, len(shown) + 1), shown, dash), row=1, col=3)
     figure.update_xaxes(title="Epochs").update_xaxes(title="Direction, largest first", col=3)
@@ -67,7 +67,7 @@ def collapse(curves: Curves, *, title: str = "") -> go.Figure:
         title="Effective rank", rangemode="tozero", col=1
     )
     figure.update_yaxes(title="Mean cosine", rangemode="tozero", col=2)
-    figure.update_yaxes(title="Singular value", type="log", dtick=1, col=3)
+    figure.update_yaxes(title="Singular value", type="log", dtick=1, exponentformat="none", col=3)
     return framed(figure, title, "Measured on the ends of a fixed sample of edges.")
 
 

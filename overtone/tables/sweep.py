@@ -31,6 +31,9 @@ def sweep_findings(rows: pd.DataFrame) -> str:
         lines.append(f"{graph}:")
         for verdict, word in [("higher", "above"), ("lower", "below")]:
             found = part[part["verdict"] == verdict].groupby("method", sort=False)["homophily"]
-            named = [f"{name} (at {', '.join(f'{h:.2f}' for h in at)})" for name, at in found]
-            lines.append(f"  Significantly {word} {reference}: {'; '.join(named) or 'none'}.")
+            lines += [
+                f"  {name} is significantly {word} {reference} at {', '.join(map('{:.2f}'.format, at))}."
+                for name, at in found
+            ]
+        lines.append("  Any other difference is within noise.")
     return "\n".join(lines)
