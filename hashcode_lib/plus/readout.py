@@ -13,7 +13,7 @@ GATE_WIDTH, NODES_AT_ONCE = 64, 4096
 class Readout(nn.Module):
     """z = c·unit[ unit((I + W)·Σ a_k·PᵏX) | s·unit(Σ b_k·unit(SᵏR)) ], with a, b, s, c per node.
 
-    W starts at 0 and all a and b at 1, so the text part starts as the propagated floor.
+    W starts at 0 and all hops count alike, so the text part starts as the propagated floor.
     """
 
     centre: Tensor  # The training graph's mean text vector.
@@ -37,7 +37,8 @@ class Readout(nn.Module):
     def forward(self, hops: Hops, nodes: Tensor) -> Tensor:
         with torch.autocast(nodes.device.type, enabled=False):
             a, b, share, norm = self.gate(hops.facts[nodes]).split([*self.sizes, 1, 1], dim=1)
-        text = _mix(hops.text, nodes, 1 + a)
+        # Positive. A lone node's only weight gets no gradient, and below 0 would negate its text.
+        text = _mix(hops.text, nodes, a.softmax(dim=1))
         z = normalize(text + text @ self.map)
         if hops.structure:
             lengths = hops.lengths[nodes, self.sizes[0] :].clamp(min=0.02)

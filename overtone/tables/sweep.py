@@ -31,9 +31,8 @@ def sweep_findings(rows: pd.DataFrame) -> str:
         lines.append(f"{graph}:")
         for verdict, word in [("higher", "above"), ("lower", "below")]:
             found = part[part["verdict"] == verdict].groupby("method", sort=False)["homophily"]
-            lines += [
-                f"  {name} is significantly {word} {reference} at {', '.join(map('{:.2f}'.format, at))}."
-                for name, at in found
-            ]
+            for name, levels in found:
+                at = ", ".join(f"{level:.2f}" for level in levels)
+                lines.append(f"  {name} is significantly {word} {reference} at {at}.")
         lines.append("  Any other difference is within noise.")
     return "\n".join(lines)

@@ -77,3 +77,10 @@ def test_equal_or_empty_texts_and_no_edges_give_finite_embeddings(method, graph)
     lone = Data(edge_index=torch.empty(2, 0).long(), text=["w1"])
     assert model.embed(graph).isfinite().all()
     assert model.embed(lone).isfinite().all()
+
+
+def test_no_gate_can_turn_a_lone_nodes_text_around(method, graph):
+    model = method.replace(steps=0, structure_dim=0).fit(graph)
+    before = model.embed(graph)[152:]
+    torch.nn.init.constant_(model.readout.gate[-1].bias, -3)
+    torch.testing.assert_close(normalize(model.embed(graph)[152:]), before)
