@@ -7,7 +7,7 @@ import pandas as pd
 from torch import Tensor
 from torch_geometric.data import Data
 
-from overtone.evaluation.labels import node_labels
+from overtone.evaluation.labels import has_classes, node_labels
 from overtone.evaluation.statistics import summarise
 from overtone.experiment import Experiment
 from overtone.graph import distinct_edges, with_nodes
@@ -23,8 +23,8 @@ BLOCK_NODES = 1000
 
 def on_features(run: Experiment) -> Experiment:
     """The same experiment with `x`, so that text is encoded once for all the runs."""
-    if "y" not in run.graph:
-        raise ValueError(f"{run.dataset} has no labels, so it has no homophily to measure.")
+    if not has_classes(run.graph):
+        raise ValueError(f"{run.dataset} needs one label for each node to have a homophily.")
     graph = copy.copy(run.graph)
     graph.x, graph.text = run.features(), None
     return replace(run, graph=graph)

@@ -13,7 +13,7 @@ from asp_lib.method import NetworkMethod
 from asp_lib.plus import ASPPlus
 from asp_lib.settings import RELEASED, Kept, kept_settings, released_settings
 from overtone.comparison import best_on_validation
-from overtone.evaluation.labels import MASKS
+from overtone.evaluation.labels import MASKS, has_classes
 from overtone.experiment import Experiment
 from overtone.extension import Plus
 from overtone.method import Method
@@ -81,6 +81,8 @@ def start(
 def entries(run: Experiment) -> dict[str, Any]:
     first: dict[str, type[NetworkMethod]] = {NAME: ASP, PLUS.name: ASPPlus}
     kinds = run.selected(first | METHODS)
+    if run.task != TASK and run.methods is None:
+        kinds = {name: method for name, method in kinds.items() if not method.supervised}
     return {name: _entry(method, run) for name, method in kinds.items()}
 
 
@@ -90,7 +92,7 @@ def comparison(run: Experiment) -> pd.DataFrame:
     has_variants = (
         "metric" not in run.settings and "jaccard" in ASP().space_for(run.graph)["metric"]
     )
-    if NAME not in line_up or not has_variants:
+    if NAME not in line_up or not has_variants or run.task != TASK:
         return run.compare(line_up)
     full = line_up.pop(NAME)
     variants = {name: full.replace(metric=metric) for name, metric in VARIANTS.items()}
@@ -113,7 +115,8 @@ def swept(full: Method | PerSplit) -> dict[str, Method | PerSplit]:
 
 
 def tasks(graph: Data) -> list[str]:
-    return [TASK]
+    """Without classes to tell apart, the embeddings rank links."""
+    return [TASK if has_classes(graph) else "link"]
 
 
 def published(dataset: str, task: str) -> Published:
@@ -129,6 +132,8 @@ def notes(run: Experiment) -> list[str]:
         found.append(f"{PLUS.note} It gets no trials.")
     if "x" not in run.graph:
         found.append("Features are the frozen encoder's vectors of the text.")
+    if run.task != TASK:
+        return found
     if not any(mask in run.graph for mask in MASKS):
         found.append(f"The nodes of {run.dataset} are split 60/20/20 at random.")
     elif run.graph.train_mask.ndim > 1:
@@ -168,4 +173,6 @@ def _entry(method: type[NetworkMethod], run: Experiment) -> Method | PerSplit:
     released = released_settings(method, run.dataset) if run.dataset in RELEASED else {}
     first = method(**released | fixed)
     space = {k: values for k, values in first.space_for(run.graph).items() if k not in fixed}
-    return tune(first, run.graph, trials=run.trials, space=space, device=run.device).chosen
+    return tune(
+        first, run.graph, trials=run.trials, task=run.task, space=space, device=run.device
+    ).chosen

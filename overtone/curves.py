@@ -1,5 +1,6 @@
 """Training runs followed step by step: losses, validation scores and signs of collapse."""
 
+import inspect
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -130,7 +131,7 @@ class Curves:
             lambda moment: self._record(curve, moment), on_change, vars(curve)
         )
         options["checkpoints"] = self.runner.checkpoints if key else None
-        if self.given.validation is not None:
+        if "validation" in inspect.signature(method.fit).parameters:
             options["validation"] = self.given.validation
         model = method.fit(graph := self.given.graph, **options)
         self.model = model if is_first else self.model

@@ -101,7 +101,7 @@ def read_parameters(
     hardware = Hardware.choose(device, checked.precision)
     say(f"{name} of {paper.NAME} on {', '.join(graphs)}, preset {preset}, on {hardware}")
 
-    tasks = names(given.get("tasks", "all")) if line_up else [paper.TASK]
+    tasks = names(given.get("tasks", "all")) if line_up else paper.tasks(graphs[datasets[0]])[:1]
     studies = _studies(paper, graphs, tasks)
 
     plain = [paper.start(dataset, preset, {}) for dataset in graphs]

@@ -1,7 +1,9 @@
+import asyncio
 import os
 import subprocess
 import sys
 from pathlib import Path
+from uuid import uuid4
 
 import numpy as np
 import pytest
@@ -170,23 +172,25 @@ def papermill(tmp_path, hub):
 
 @pytest.fixture(scope="session")
 def kernel():
-    manager, client = pytest.importorskip("jupyter_client.manager").start_new_kernel()
-    yield manager, client
-    client.stop_channels()
-    manager.shutdown_kernel(now=True)
+    manager = pytest.importorskip("jupyter_client").AsyncKernelManager()
+    asyncio.run(manager.start_kernel())
+    yield manager
+    asyncio.run(manager.shutdown_kernel(now=True))
 
 
 @pytest.fixture
 def execute(kernel, tmp_path):
     """papermill on one emptied kernel for all tests, since importing takes longer than most."""
-    manager, client = kernel
+    papermill, nbformat = map(pytest.importorskip, ["papermill", "nbformat"])
 
     def run(name, **parameters):
         own = {key: value for key, value in os.environ.items() if key.startswith("OVERTONE_")}
-        client.execute_interactive(f"import os; os.environ.update({own!r})\n%reset -f")
-        paths = NOTEBOOKS / f"{name}.ipynb", tmp_path / "out.ipynb"
-        pytest.importorskip("papermill").execute_notebook(
-            *paths, parameters, km=manager, progress_bar=False
-        )
+        notebook = nbformat.read(NOTEBOOKS / f"{name}.ipynb", 4)
+        reset = nbformat.v4.new_code_cell(f"import os; os.environ.update({own!r})\n%reset -f")
+        notebook.cells.insert(0, reset)
+        # Two clients with one identity would take each other's replies.
+        kernel.session.session = uuid4().hex
+        options = {"km": kernel, "progress_bar": False, "execution_timeout": 300}
+        papermill.execute_notebook(notebook, tmp_path / "out.ipynb", parameters, **options)
 
     return run

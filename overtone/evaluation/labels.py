@@ -60,6 +60,11 @@ def is_multi_label(graph: Data) -> bool:
     return len(shape) == 2 and shape[0] == count_nodes(graph) and shape[1] > 1
 
 
+def has_classes(graph: Data) -> bool:
+    """Whether nodes have one label each, which the linear probe needs."""
+    return "y" in graph and not is_multi_label(graph)
+
+
 def label_matrix(graph: Data) -> Tensor:
     """Boolean [nodes, classes], for one label a node or several. An unknown node has none."""
     if not is_multi_label(graph):

@@ -14,7 +14,7 @@ from torch_geometric.data import Data
 from torch_geometric.utils import subgraph
 
 from overtone.code_hash import remember_code
-from overtone.evaluation.labels import label_matrix, node_labels, split_masks
+from overtone.evaluation.labels import has_classes, label_matrix, node_labels, split_masks
 from overtone.evaluation.probe import classify_splits, standardise
 from overtone.evaluation.proportions import accuracy
 from overtone.progress import progress_bar
@@ -74,7 +74,7 @@ def smoothing(graph: Data, x: Tensor, alphas: list[float], runner: Runner) -> pd
             for done, depth in pairwise((0, *DEPTHS)):
                 signal = laplacian.filtered(signal, alpha, depth - done)
                 row = {"alpha": alpha, "depth": depth, "energy": laplacian.dirichlet_energy(signal)}
-                if "y" in graph:
+                if has_classes(graph):
                     y, masks = node_labels(graph), split_masks(graph)
                     predicted = runner.derive(classify_splits, signal, y, masks[:, :2])
                     row |= accuracy(predicted == y, masks[:, 2])

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import pandas as pd
 from torch_geometric.data import Data
 
-from overtone.evaluation.labels import is_multi_label, label_matrix, node_labels
+from overtone.evaluation.labels import has_classes, label_matrix, node_labels
 from overtone.evaluation.links import split_links
 from overtone.graph import count_nodes, distinct_edges, user_mask
 from overtone.homophily import edge_homophily
@@ -64,7 +64,7 @@ def _describe(graph: Data, links: bool) -> dict[str, float]:
         }
     if "y" in graph:
         facts["Classes"] = int(label_matrix(graph).any(dim=0).sum())
-    if "y" in graph and not links and not is_multi_label(graph):
+    if has_classes(graph) and not links:
         y = node_labels(graph)
         facts["Homophily"] = edge_homophily(y, edges)
         facts["Homophily as listed"] = edge_homophily(y, graph.edge_index)

@@ -15,6 +15,7 @@ import overtone as ot
 from asp_lib import ASPPlus
 from hashcode_lib import GraphFormers, HashCode, HashCodePlus
 from overtone import cli, notebook
+from overtone.graph import with_edges
 from overtone.workspace import home
 from tests.conftest import NOTEBOOKS
 
@@ -118,3 +119,13 @@ def test_the_wheel_carries_the_notebooks_and_every_data_file(tmp_path):
     assert {f"overtone/templates/{path.name}" for path in NOTEBOOKS.glob("*.ipynb")} <= names
     assert {"hashcode_lib/search.json", "asp_lib/settings/texas.json"} <= names
     assert "overtone/datasets/files.sha256" in names
+
+
+@pytest.mark.parametrize("name", ["quickstart", "comparison", "training"])
+def test_features_without_labels_are_scored_on_links(execute, blocks, workspace, name):
+    graph = blocks()
+    ot.write_graph(with_edges(graph, graph.edge_index), workspace / "mine")
+    execute(name, dataset="mine", preset="smoke")
+    (folder,) = (workspace / "reports").iterdir()
+    scores = pd.read_csv(folder / ("kept.csv" if name == "training" else "table.csv"))["score"]
+    assert scores.between(0, 0.6).all()
