@@ -7,7 +7,9 @@ channels:
 dependencies:
   - python>=3.11,<3.14
   - accelerate>=1.10
+  - faiss-cpu>=1.10
   - huggingface_hub>=1.0
+  - loky>=3.5
   - networkx>=3.4
   - numba>=0.61
   - numpy>=2.0

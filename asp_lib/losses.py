@@ -27,11 +27,11 @@ def contrast_views(
     return list(info_nce(positives / rivals.temperature, log_rivals).mean(dim=1))
 
 
-def covariance_loss(h: Tensor, positives: Tensor, ridge: Tensor) -> Tensor:
+def covariance_loss(agreement: Tensor, covariance: Tensor) -> Tensor:
     """The spectral contrastive loss over all N² pairs of rows of h [N, d], in O(N·d²):
 
         −2·E[hᵢᵀhᵢ⁺] + E[(hᵢᵀhⱼ)²]  =  −2·E[hᵢᵀhᵢ⁺] + ‖C‖²,  with C = HᵀH/N.
 
-    `ridge` [d, d] is added to C. Off a sphere, the α of HASH-CODE's Eq. 2 would only scale h.
+    `agreement` is E[hᵢᵀhᵢ⁺]. Off a sphere, the α of HASH-CODE's Eq. 2 would only scale h.
     """
-    return -2 * (h * positives).sum() / len(h) + (h.T @ h / len(h) + ridge).square().sum()
+    return -2 * agreement + covariance.square().sum()

@@ -7,7 +7,6 @@ from typing import Any, ClassVar, Self
 
 import torch
 from torch import Tensor
-from torch.nn.functional import normalize
 from torch_geometric.data import Data
 
 from asp_lib.inputs import Inputs
@@ -135,8 +134,11 @@ class FeatureModel:
     reads_text: bool
     feature_names: list[str] | None
 
-    def embed(self, graph: Data) -> Tensor:
-        """Unit vectors [nodes, dim], or a supervised model's logits, for any graph like its own."""
+    def embed(self, graph: Data, *, out: str | Path | None = None) -> Tensor:
+        """Unit vectors [nodes, dim], or a supervised model's logits, for any graph like its own.
+
+        With `out`, the rows are streamed to that .npy file, which the result maps.
+        """
         inputs, own = self.method.read(graph, self.hardware.device), self.inputs
         if inputs.num_features != own.num_features:
             raise ValueError(
@@ -148,9 +150,9 @@ class FeatureModel:
                 "This graph's feature columns differ from the model's in name or order. Read it "
                 f"with features={self.feature_names}."
             )
-        is_own = inputs.dense.equal(own.dense) and inputs.edges.equal(own.edges)
-        z = self.network.embed(own if is_own else inputs)
-        return z if self.method.supervised else normalize(z)
+        if inputs.dense.equal(own.dense) and inputs.edges.equal(own.edges):
+            inputs = own
+        return self.network.embed(inputs, out)
 
     def save(self, folder: str | Path) -> Path:
         """Write the model, with any text encoder, to a folder that its method's `load` reads."""

@@ -132,6 +132,10 @@ def notes(run: Experiment) -> list[str]:
         found.append(f"{PLUS.note} It gets no trials.")
     if "x" not in run.graph:
         found.append("Features are the frozen encoder's vectors of the text.")
+    if NAME in rows and (batch := _batch(run)):
+        found.append(
+            f"ASP is our mini-batch variant, with {batch:,} nodes a step and no edge dropping."
+        )
     if run.task != TASK:
         return found
     if not any(mask in run.graph for mask in MASKS):
@@ -143,6 +147,11 @@ def notes(run: Experiment) -> list[str]:
             "own papers, so published figures are only a guide."
         )
     return found
+
+
+def _batch(run: Experiment) -> int | None:
+    method = ASP(batch_size=run.settings.get("batch_size", "auto"))
+    return method.batch_for(run.graph.num_nodes)
 
 
 def _trial_notes(run: Experiment) -> list[str]:

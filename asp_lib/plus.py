@@ -1,6 +1,7 @@
 """ASPPlus, our extension of ASP: each frequency band in a place of its own. Not in the paper."""
 
 import math
+from collections.abc import Iterator
 from typing import Annotated, Any, Self
 
 import torch
@@ -13,9 +14,10 @@ from asp_lib.losses import covariance_loss
 from asp_lib.method import NetworkMethod
 from asp_lib.training import Network
 from overtone.device import Precision
+from overtone.disk import Block, row_blocks
 from overtone.features import Scaling
 from overtone.homophily import feature_homophily
-from overtone.knn import knn_edges
+from overtone.knn import Search, knn_edges
 from overtone.progress import say
 from overtone.propagation import Propagation
 from overtone.sparse import SparseMatrix
@@ -23,6 +25,7 @@ from overtone.sparse import SparseMatrix
 # γ = tanh(STEEPNESS × feature homophily), up to ±STRONGEST. UNSURE serves where there is no sign.
 STEEPNESS, STRONGEST, UNSURE = 2.8, 0.9, 0.5
 FILTER_HOPS = 16
+TALL = 10  # From this many nodes a feature, products with [features, features] are the cheaper.
 
 
 class ASPPlus(NetworkMethod):
@@ -40,6 +43,8 @@ class ASPPlus(NetworkMethod):
 
     k: PositiveInt = 15
     """Neighbours in the kNN graph."""
+    search: Search = "auto"
+    """For that graph: exact, approximate, or exact wherever that is affordable."""
     gamma: Annotated[float, Field(gt=-1, lt=1)] | None = None
     """The filter (I − γS)⁻¹: low-pass above 0 and high-pass below. None reads it off the graph."""
     idf: bool = True
@@ -55,7 +60,7 @@ class ASPPlus(NetworkMethod):
 
     def memory(self, nodes: int, features: int) -> dict[str, float]:
         return {
-            "Lower width": 40 * nodes * min(self.width, features),
+            "Lower width": 24 * nodes * min(self.width, features),
             "Lower k": 40 * nodes * min(self.k, nodes),
             "Keep fewer features": 16 * nodes * features,
         }
@@ -112,15 +117,17 @@ class ASPPlusNetwork(Network[ASPPlus]):
         return self
 
     def losses(self, inputs: Inputs) -> dict[str, Tensor]:
-        """Positives are a node's kNN view and, where the graph is homophilous, its neighbours."""
-        h, share = self._project(inputs), 2 * max(self.gamma, 0)
-        positives = inputs.derived(self._nearest) @ h
-        if share:
-            near = inputs.derived(_without_loops) @ (inputs.graph.matrix() @ h)
-            positives = (positives + share * near) / (1 + share)
-        return {
-            "loss": covariance_loss(h, positives, self.settings.ridge * self.weight.T @ self.weight)
-        }
+        weight = self.weight
+        if inputs.num_nodes > TALL * inputs.num_features:
+            # The loss sees the data only through two matrices, so one pass serves every epoch.
+            cross, own = inputs.derived(self._moments)
+            agreement, covariance = (weight * (cross @ weight)).sum(), weight.T @ own @ weight
+        else:
+            h = self._project(inputs, weight)
+            agreement = (h * self._positives(inputs, h)).sum() / len(h)
+            covariance = h.T @ h / len(h)
+        ridge = self.settings.ridge * weight.T @ weight
+        return {"loss": covariance_loss(agreement, covariance + ridge)}
 
     def optimiser(self) -> torch.optim.Optimizer:
         return torch.optim.Adam(
@@ -132,39 +139,58 @@ class ASPPlusNetwork(Network[ASPPlus]):
         optimiser.param_groups[0]["lr"] = rate * (1 - epoch / self.settings.epochs)
         optimiser.step()
 
-    def forward(self, inputs: Inputs) -> Tensor:
+    def blocks(self, inputs: Inputs) -> Iterator[Block]:
         """[filtered | identity | one hop | two hops | size]. The side bands fade as γ nears 1."""
         settings, links = self.settings, inputs.derived(_without_loops)
         # H·(WᵀW)^½: each direction counts by how much of it the views share, not by its root.
         strengths, axes = torch.linalg.eigh(self.weight.T @ self.weight)
-        h = normalize(self._project(inputs) @ (axes * strengths.clamp(min=0).sqrt() @ axes.T))
-        start = h + settings.attribute_weight * (inputs.derived(self._nearest) @ h)
-        matrix, filtered = inputs.graph.matrix() if self.gamma > 0 else links, start
-        for _ in range(FILTER_HOPS):
-            filtered = start + self.gamma * (matrix @ filtered)
-        one_hop = links @ h
-        sides = [
-            (settings.identity_weight, normalize(inputs.derived(self._weighted).dense - self.mean)),
-            (settings.hop_weight, normalize(one_hop)),
-            (settings.hop_weight, normalize(links @ one_hop)),
-            (
-                settings.size_weight,
-                ((self._log_sizes(inputs) - self.size[1]) / self.size[2])[:, None],
-            ),
-        ]
+        root = axes * strengths.clamp(min=0).sqrt() @ axes.T
+        h = normalize(self._project(inputs, self.weight @ root))
+        filtered, one_hop = self._filtered(inputs, h), links @ h
+        two_hops, unit = links @ one_hop, inputs.derived(self._weighted).dense
+        sizes = ((self._log_sizes(inputs) - self.size[1]) / self.size[2])[:, None]
         fade = 1 - max(self.gamma, 0) ** 2
-        return torch.cat([normalize(filtered), *(fade * w * band for w, band in sides if w)], dim=1)
+        for nodes in row_blocks(inputs.num_nodes):
+            sides = [
+                (settings.identity_weight, normalize(unit[nodes] - self.mean)),
+                (settings.hop_weight, normalize(one_hop[nodes])),
+                (settings.hop_weight, normalize(two_hops[nodes])),
+                (settings.size_weight, sizes[nodes]),
+            ]
+            bands = [normalize(filtered[nodes]), *(fade * w * band for w, band in sides if w)]
+            yield nodes, torch.cat(bands, dim=1)
 
-    def _project(self, inputs: Inputs) -> Tensor:
+    def _filtered(self, inputs: Inputs, h: Tensor) -> Tensor:
+        start = h + self.settings.attribute_weight * (inputs.derived(self._nearest) @ h)
+        matrix = inputs.graph.matrix() if self.gamma > 0 else inputs.derived(_without_loops)
+        filtered = start
+        for _ in range(FILTER_HOPS):
+            filtered = (matrix @ filtered).mul_(self.gamma).add_(start)
+        return filtered
+
+    def _positives(self, inputs: Inputs, h: Tensor) -> Tensor:
+        """A node's kNN view and, where the graph is homophilous, its neighbours."""
+        positives = inputs.derived(self._nearest) @ h
+        if share := 2 * max(self.gamma, 0):
+            near = inputs.derived(_without_loops) @ (inputs.graph.matrix() @ h)
+            positives = (positives + share * near) / (1 + share)
+        return positives
+
+    def _moments(self, inputs: Inputs) -> tuple[Tensor, Tensor]:
+        x = (inputs.derived(self._weighted).dense - self.mean).div_(self.spread)
+        return x.T @ self._positives(inputs, x) / len(x), x.T @ x / len(x)
+
+    def _project(self, inputs: Inputs, weight: Tensor) -> Tensor:
         x = inputs.derived(self._weighted).x
-        return (x @ self.weight - self.mean @ self.weight) / self.spread
+        return (x @ weight - self.mean @ weight) / self.spread
 
     def _weighted(self, inputs: Inputs) -> Inputs:
         return Inputs(normalize(inputs.dense * self.idf, eps=1e-30), inputs.edges[:, :0])
 
     def _nearest(self, inputs: Inputs) -> SparseMatrix:
         """The mean over each node's k nearest."""
-        nodes, others = knn_edges(inputs.derived(self._weighted).dense - self.mean, self.settings.k)
+        centred = inputs.derived(self._weighted).dense - self.mean
+        nodes, others = knn_edges(centred, self.settings.k, search=self.settings.search)
         shares = 1 / nodes.bincount()[nodes]
         return SparseMatrix.from_entries(nodes, others, shares, (inputs.num_nodes,) * 2)
 

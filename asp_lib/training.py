@@ -1,7 +1,9 @@
 """The one training loop, for ASP and every baseline."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Annotated, Any, ClassVar, Generic, TypeVar
 
 import torch
@@ -12,6 +14,7 @@ from torch.nn.functional import normalize
 from asp_lib.inputs import Inputs
 from overtone.checkpoint import Checkpoint, State, restore_optimiser
 from overtone.device import Hardware
+from overtone.disk import Block, collect
 from overtone.features import FeatureMethod
 from overtone.infonce import RivalSums
 from overtone.method import Moment, Training, Watch
@@ -40,7 +43,7 @@ S = TypeVar("S", bound=TrainingSettings)
 
 
 class Network(nn.Module, Generic[S]):
-    """A method's weights. Subclasses give `forward`, which embeds, and `losses`."""
+    """A method's weights. Subclasses give `forward` or `blocks`, which embed, and `losses`."""
 
     rivals: RivalSums | None = None
 
@@ -52,9 +55,17 @@ class Network(nn.Module, Generic[S]):
         """One epoch's "loss", and any parts of it that are worth recording."""
         raise NotImplementedError
 
+    def blocks(self, inputs: Inputs) -> Iterator[Block]:
+        """The embeddings, some nodes at a time where that saves memory."""
+        yield slice(None), self(inputs)
+
     @torch.no_grad()
-    def embed(self, inputs: Inputs) -> Tensor:
-        return self.eval()(inputs).cpu()
+    def embed(self, inputs: Inputs, out: str | Path | None = None) -> Tensor:
+        """Unit vectors, or a supervised network's logits."""
+        blocks = self.eval().blocks(inputs)
+        if not self.settings.supervised:
+            blocks = ((nodes, normalize(z)) for nodes, z in blocks)
+        return collect(blocks, inputs.num_nodes, out)
 
     def shape(self) -> dict[str, Any]:
         """What the network took from its training graph, other than weights and their width."""
@@ -154,7 +165,7 @@ def _run_epochs(
                 elif epoch - so_far.best >= patience:
                     return
             if watch:
-                watch(Moment(epoch, cap, epoch, losses, lambda _: normalize(network.embed(inputs))))
+                watch(Moment(epoch, cap, epoch, losses, lambda _: network.embed(inputs)))
             network.step(optimiser, epoch)
             checkpoint.offer(state)
             bar.update()

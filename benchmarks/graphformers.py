@@ -105,14 +105,14 @@ class Bench:
             "Five losses, neighbour table": (five, cycle),
             "Five losses, quick preset": (quick, quick.steps),
         }
-        plain = self._plain_trainer()
+        plain = self.plain_trainer()
         plain.step()
         plain_rates, rows = [self._rate(lambda: plain, short)], []
         for name, (method, steps) in paths.items():
             model = self.untrained(method)
-            self._rate(partial(self._trainer, method, model), short // 2)  # Warms up.
+            self._rate(partial(self.trainer, method, model), short // 2)  # Warms up.
             Corpus.forget()
-            rate = self._rate(partial(self._trainer, method, model), steps or 0)
+            rate = self._rate(partial(self.trainer, method, model), steps or 0)
             plain_rates.append(self._rate(lambda: plain, short))
             rows.append((name, rate, rate / np.mean(plain_rates[-2:])))
             say(f"{name}: {rate:.1f} pairs/s, plain {plain_rates[-1]:.1f}")
@@ -129,16 +129,16 @@ class Bench:
 
         return steps * self.released.batch_size / self.seconds(work)
 
-    def _trainer(self, method: GraphFormers, model: TextGraphModel) -> Trainer:
+    def trainer(self, method: GraphFormers, model: TextGraphModel) -> Trainer:
         objective = method.objective(model.read(self.graph, for_training=True), self.links, 0)
         return Trainer(objective, self.edges, method, self.hardware, 0)
 
-    def _plain_trainer(self) -> Trainer:
+    def plain_trainer(self, steps: int | None = None) -> Trainer:
         model = self.untrained(self.released)
         corpus = model.read(self.graph, for_training=True)
         objective = PlainObjective(corpus, self.links, self.released, 0)
         objective.plain = PlainGraphFormers(model.network, corpus.texts, self.released.neighbours)
-        return Trainer(objective, self.edges, self.released, self.hardware, 0)
+        return Trainer(objective, self.edges, self.released.replace(steps=steps), self.hardware, 0)
 
 
 def _table(rows: list[tuple[str, float, float]], headers: list[str]) -> str:

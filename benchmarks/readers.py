@@ -6,17 +6,15 @@ python -m benchmarks.readers --records 1000000
 import argparse
 import json
 import random
-import resource
 import time
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from tabulate import tabulate
 
 import overtone as ot
+from benchmarks.isolated import isolated, peak_gigabytes
 
 WORDS = [f"word{number}" for number in range(5000)]
 SENTENCES = [" ".join(random.Random(seed).choices(WORDS, k=8)) for seed in range(1000)]
@@ -80,7 +78,7 @@ def measure(reader: str, paths: list[Path]) -> dict[str, str]:
         "Nodes": f"{graph.num_nodes:,}",
         "Edges": f"{graph.num_edges // 2:,}",
         "Seconds": f"{time.perf_counter() - started:.0f}",
-        "Peak (GB)": f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.1f}",
+        "Peak (GB)": f"{peak_gigabytes():.1f}",
     }
 
 
@@ -95,8 +93,7 @@ def main() -> None:
             for path, line in zip(paths, lines, strict=True):
                 with path.open("w", encoding="utf-8") as file:
                     file.writelines(f"{line(row, records)}\n" for row in range(records))
-            with ProcessPoolExecutor(1, get_context("spawn")) as process:
-                rows.append(process.submit(measure, reader, paths).result())
+            rows.append(isolated(measure, reader, paths))
     print(tabulate(rows, "keys", "pipe", disable_numparse=True))
 
 

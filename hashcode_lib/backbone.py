@@ -7,10 +7,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from hashcode_lib.corpus import Corpus, States, distinct_rows
+from hashcode_lib.corpus import Corpus, distinct_rows
 from hashcode_lib.network import Network, gather_rows
+from hashcode_lib.states import States
 from overtone.text.encoder import TextEncoder
 from overtone.text.packing import Packing
+from overtone.transfer import upload
 
 
 class GraphAttention(nn.Module):
@@ -78,7 +80,7 @@ class Backbone(Network):
         """
         has_slots = np.hstack([rows for _, rows in contexts]).max(axis=1, initial=-1) >= 0
         packing = Packing(lengths, trunk.device, has_slots, slots=len(contexts))
-        indexed = [(states, torch.as_tensor(r, device=trunk.device)) for states, r in contexts]
+        indexed = [(states, upload(r, trunk.device)) for states, r in contexts]
         hidden = packing.pack(trunk)
         for level, layer in enumerate(self.encoder.layers[self.trunk_depth :]):
             centre = self.pool(packing, hidden)

@@ -1,4 +1,4 @@
-"""A graph's texts, and what can be computed from them once and reused."""
+"""A graph's texts, and their token states after the trunk."""
 
 from typing import ClassVar
 
@@ -8,23 +8,51 @@ from torch import Tensor
 from torch_geometric.data import Data
 
 from hashcode_lib.network import Network
+from overtone import disk, processes
 from overtone.graph import node_texts, user_mask
-from overtone.progress import progress_bar
-from overtone.text.tokens import CHUNK_TOKENS, Tokens, chunks_by_length, distinct_texts
+from overtone.memory import available_bytes
+from overtone.progress import progress_bar, say
+from overtone.text.tokens import Tokens, chunks_by_length, distinct_texts, runs
+from overtone.transfer import upload
 
-TRUNK_CACHE_BYTES = 2 * 2**30
 # An inductive run reads two graphs: the one without its test nodes, and the whole.
 SHARED_TRUNKS = 2
+GPU_SHARE = 0.25
+
+
+class TrunkCache:
+    """Texts' token states after the trunk, end to end in the order that they were first read."""
+
+    def __init__(self, tokens: Tokens, network: Network) -> None:
+        self.tokens, self.device = tokens, network.encoder.device
+        self.states = disk.scratch((len(tokens.ids), network.encoder.dim), self.device)
+        self._starts, self._used = np.full(len(tokens.lengths), -1), 0
+
+    def fill(self, network: Network, texts: np.ndarray) -> None:
+        if not len(missing := np.unique(texts[self._starts[texts] < 0])):
+            return
+        with network.reading(), progress_bar("reading texts", len(missing), "text") as bar:
+            for chunk in chunks_by_length(self.tokens.lengths[missing], self.device):
+                tokens, start = self.tokens.take(missing[chunk]), self._used
+                self.states[start : start + len(tokens.ids)] = network.trunk(tokens)
+                self._used += len(tokens.ids)
+                self._starts[missing[chunk]] = start + tokens.starts
+                bar.update(len(chunk))
+
+    def read(self, network: Network, texts: np.ndarray) -> Tensor:
+        self.fill(network, texts)
+        places = runs(self._starts[texts], self.tokens.lengths[texts])
+        return self.states.index_select(0, upload(places, self.device))
 
 
 class Corpus:
     """A graph's tokenised texts, and which of its nodes are users.
 
-    With `cached`, the trunk runs once per text if its states fit. A frozen trunk is the same in
-    every run on one encoder, so the runs of a sweep share it.
+    With `cached`, the trunk runs once per text if there is room for its states. A frozen trunk is
+    the same in every run on one encoder, so the runs of a sweep share it.
     """
 
-    _shared: ClassVar[dict[object, Tensor]] = {}
+    _shared: ClassVar[dict[object, TrunkCache]] = {}
 
     def __init__(self, network: Network, graph: Data, *, cached: bool) -> None:
         self.network, self.texts = network, node_texts(graph)
@@ -34,10 +62,10 @@ class Corpus:
         self._distinct = network.encoder.tokenize(distinct)
         self.lengths = self._distinct.lengths[self.text_of]
         self.device = network.encoder.device
-        self._cache: Tensor | None = None
-        size = len(self._distinct.ids) * network.encoder.dim * 4
-        if cached and size <= TRUNK_CACHE_BYTES:
-            self._cache = self._read_shared(size) if network.trunk_is_frozen else self._read_all()
+        self._size = len(self._distinct.ids) * network.encoder.dim * 4
+        self._cache: TrunkCache | None = None
+        if cached:
+            self._cache = self._shared_cache() if network.trunk_is_frozen else self._new_cache()
 
     @staticmethod
     def forget() -> None:
@@ -50,18 +78,13 @@ class Corpus:
     def trunk(self, nodes: np.ndarray) -> tuple[Tensor, np.ndarray]:
         """The nodes' token states after the trunk, [tokens, dim], and their lengths."""
         if self._cache is None:
-            states = self.network.trunk(self.tokens(nodes))
-        else:
-            states = self._cache.index_select(0, self._places(self.text_of[nodes]))
-        return states, self.lengths[nodes]
+            return self.network.trunk(self.tokens(nodes)), self.lengths[nodes]
+        return self._cache.read(self.network, self.text_of[nodes]), self.lengths[nodes]
 
     def chunks(self, nodes: np.ndarray) -> list[np.ndarray]:
         return [nodes[chunk] for chunk in chunks_by_length(self.lengths[nodes], self.device)]
 
-    def _places(self, texts: np.ndarray) -> Tensor:
-        return torch.as_tensor(self._distinct.locate(texts), device=self.device)
-
-    def _read_shared(self, size: int) -> Tensor:
+    def _shared_cache(self) -> TrunkCache | None:
         shared = Corpus._shared
         key = (
             self.network.encoder.revision,
@@ -70,100 +93,32 @@ class Corpus:
             torch.is_autocast_enabled(self.device.type),
             self._distinct.ids.tobytes(),
         )
-        if key not in shared:
-            while shared and (
-                len(shared) >= SHARED_TRUNKS
-                or size + sum(states.nbytes for states in shared.values()) > TRUNK_CACHE_BYTES
-            ):
-                del shared[next(iter(shared))]
-        # The one used last goes last.
-        shared[key] = shared.pop(key) if key in shared else self._read_all()
-        return shared[key]
-
-    @torch.no_grad()
-    def _read_all(self) -> Tensor:
-        tokens = self._distinct
-        cache = torch.empty(len(tokens.ids), self.network.encoder.dim, device=self.device)
-        with progress_bar("reading texts", len(tokens.lengths), "text") as bar:
-            for texts in chunks_by_length(tokens.lengths, self.device):
-                cache.index_copy_(0, self._places(texts), self.network.trunk(tokens.take(texts)))
-                bar.update(len(texts))
+        while key not in shared and shared:
+            held = sum(cache.states.nbytes for cache in shared.values())
+            if len(shared) < SHARED_TRUNKS and self._size + held <= disk.MAPPED_ABOVE:
+                break
+            del shared[next(iter(shared))]
+        if cache := shared.pop(key, None) or self._new_cache():
+            shared[key] = cache  # The one used last goes last.
         return cache
 
-
-class StateTable:
-    """Each distinct text's states at `depth` + 1 levels, encoded when first asked for.
-
-    Rows carry no gradient and go stale as the weights move, until `clear`.
-    """
-
-    def __init__(self, corpus: Corpus, depth: int) -> None:
-        self.corpus, self.depth = corpus, depth
-        shape = (int(corpus.text_of.max()) + 1, depth + 1, corpus.network.encoder.dim)
-        self._states = torch.empty(shape, device=corpus.device)
-        self._filled = np.zeros(len(self._states), bool)
-        # A GPU reads a small graph in a few passes, which beats one small pass at every step.
-        is_small = corpus.lengths.sum() <= 8 * CHUNK_TOKENS["cuda"]
-        self._fill_at_once = corpus.device.type == "cuda" and is_small
-
-    def clear(self) -> None:
-        self._filled[:] = False
-
-    def rows(self) -> list[Tensor]:
-        """Which texts are filled, and their states. Earlier weights gave those."""
-        texts = torch.from_numpy(np.flatnonzero(self._filled))
-        return [texts, self._states[texts]]
-
-    def put(self, texts: Tensor, states: Tensor) -> None:
-        self._states[texts], self._filled[texts.numpy()] = states.to(self.corpus.device), True
-
-    def fill(self, nodes: np.ndarray) -> None:
-        """Encode those texts of `nodes` that are missing, without dropout."""
-        text_of = self.corpus.text_of
-        texts, first = np.unique(text_of[nodes], return_index=True)
-        missing = nodes[first[~self._filled[texts]]]
-        if not len(missing):
-            return
-        network = self.corpus.network
-        was_training = network.training
-        network.eval()
-        with torch.no_grad():
-            for chunk in self.corpus.chunks(missing):
-                states = network.read_alone(*self.corpus.trunk(chunk), self.depth)
-                self._states[text_of[chunk]] = states
-        # Autocast would hand the gradient-free bf16 weights cast above to the training step.
-        torch.clear_autocast_cache()
-        network.train(was_training)
-        self._filled[texts] = True
-
-    def read(self, nodes: np.ndarray) -> Tensor:
-        """[nodes, depth + 1, dim]"""
-        texts = self.corpus.text_of[nodes]
-        if not self._filled[texts].all():
-            self.fill(np.arange(len(self.corpus.texts)) if self._fill_at_once else nodes)
-        return self._states.index_select(0, torch.as_tensor(texts, device=self.corpus.device))
-
-
-class FreshStates:
-    """The exact counterpart of `StateTable`: encoded at every call, with gradients."""
-
-    def __init__(self, corpus: Corpus, depth: int) -> None:
-        self.corpus, self.depth = corpus, depth
-
-    def clear(self) -> None:
-        """Nothing is kept."""
-
-    def rows(self) -> list[Tensor]:
-        return []
-
-    def put(self) -> None:
-        pass
-
-    def read(self, nodes: np.ndarray) -> Tensor:
-        return self.corpus.network.read_alone(*self.corpus.trunk(nodes), self.depth)
-
-
-States = StateTable | FreshStates
+    def _new_cache(self) -> TrunkCache | None:
+        """A small one is filled at once, so that its rounding never depends on earlier runs."""
+        if self._size <= disk.MAPPED_ABOVE:
+            cache = TrunkCache(self._distinct, self.network)
+            if processes.count() == 1:
+                cache.fill(self.network, np.arange(len(self._distinct.lengths)))
+            return cache
+        is_too_large = self.device.type == "cuda" and (
+            self._size > GPU_SHARE * available_bytes(self.device)
+        )
+        if is_too_large or not self.network.trunk_is_frozen:
+            return None
+        try:
+            return TrunkCache(self._distinct, self.network)
+        except OSError as error:
+            say(f"The frozen layers will run at every use, which is slower. {error}")
+            return None
 
 
 def distinct_rows(*groups: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:

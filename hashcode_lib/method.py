@@ -1,6 +1,7 @@
 """The base of every method on text: settings in, a model trained on links out."""
 
 import json
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 from typing import Any, ClassVar
@@ -18,9 +19,11 @@ from hashcode_lib.settings import BackboneSettings, LinkSettings
 from hashcode_lib.training import Trainer, train
 from overtone.checkpoint import checkpoint_for
 from overtone.device import DeviceLike, Hardware
+from overtone.disk import MAPPED_ABOVE
 from overtone.evaluation.links import directed, hold_out
 from overtone.floors import FrozenText
 from overtone.graph import adjacency, checked_edges, distinct_edges, node_texts, user_mask, without
+from overtone.launch import helpers
 from overtone.memory import require_memory
 from overtone.method import Interrupted, Method, Space, Watch
 from overtone.progress import say
@@ -46,13 +49,29 @@ class LinkLearner(LinkSettings):
         device: DeviceLike = None,
         watch: Watch | None = None,
         checkpoints: str | Path | None = None,
+        processes: int = 1,
     ) -> Any:
         """Train on the graph's text and edges. Labels are never read.
 
         `validation` [2, edges] decides when to stop, and is kept out of training even if the
         graph holds it. Without it, 5% of the graph's edges serve. `watch` sees each step.
-        With a folder of `checkpoints`, a fit that was cut off resumes.
+        With a folder of `checkpoints`, a fit that was cut off resumes. `processes` on this
+        machine, one for each GPU, share each batch.
         """
+        first = Hardware.choose(device, self.precision).device
+        work = partial(self._fit, graph, seed, validation, checkpoints)
+        with helpers(processes, first, work):
+            return work(first, watch)
+
+    def _fit(
+        self,
+        graph: Data,
+        seed: int,
+        validation: Tensor | None,
+        checkpoints: str | Path | None,
+        device: torch.device,
+        watch: Watch | None = None,
+    ) -> Any:
         num_nodes, edges = len(node_texts(graph)), distinct_edges(graph)
         hardware = Hardware.choose(device, self.precision)
         shape = encoder_shape(self.encoder, self.layers)
@@ -146,16 +165,11 @@ class LinkMethod(BackboneSettings, LinkLearner):
         ends = 2 * min(self.batch_size, edges) * (self.steps != 0)
         context = min(ends * min(self.neighbours, 2 * edges / len(texts)), len(texts))
         read = ends + context * (self.refresh_every == 0)
+        table = min(4 * dim * len({*texts}) * trained, MAPPED_ABOVE)
+        activations = ACTIVATION_BYTES * read * tokens * dim * trained
         return {
-            "Use a narrower encoder, or lower trained_layers": 4
-            * dim
-            * (len(texts) + len({*texts}) * trained),
-            "Lower batch_size, max_tokens or trained_layers": ACTIVATION_BYTES
-            * read
-            * tokens
-            * dim
-            * trained
-            + 16 * ends**2,
+            "Use a narrower encoder, or lower trained_layers": 4 * dim * len(texts) + table,
+            "Lower batch_size, max_tokens or trained_layers": activations + 16 * ends**2,
         }
 
     def start(self, graph: Data, hardware: Hardware) -> FittedModel:

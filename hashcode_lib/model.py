@@ -39,19 +39,20 @@ class FittedModel:
         links, readers = adjacency(edges, len(corpus.texts)), self.network.readers(corpus)
         return corpus, NeighbourSampler(links, self.method.neighbours, readers)
 
-    def _embed(self, graph: Data) -> Tensor:
+    def _embed(self, graph: Data, out: str | Path | None = None) -> Tensor:
         corpus, sampler = self._prepare(graph)
         with self.hardware.autocast():
-            return embed_nodes(corpus, sampler, np.arange(len(corpus.texts)))
+            return embed_nodes(corpus, sampler, np.arange(len(corpus.texts)), out=out)
 
     def __repr__(self) -> str:
         return f"<{self.method} after {self.training.steps} steps, on {self.hardware}>"
 
 
 class TextGraphModel(FittedModel):
-    def embed(self, graph: Data) -> Tensor:
+    def embed(self, graph: Data, *, out: str | Path | None = None) -> Tensor:
         """Unit vectors, float32 on the CPU, [num_nodes, dim]. Dot products rank links.
 
-        Any graph with text will do, whether or not its nodes were seen in training.
+        Any graph with text will do, whether or not its nodes were seen in training. With
+        `out`, the rows are streamed to that .npy file, which the result maps.
         """
-        return self._embed(graph)
+        return self._embed(graph, out)

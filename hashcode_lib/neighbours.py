@@ -3,6 +3,8 @@
 import numpy as np
 from scipy.sparse import csr_array
 
+from overtone.disk import row_blocks
+
 
 class NeighbourSampler:
     """Takes up to `count` neighbours, evenly spaced through a node's sorted list.
@@ -22,6 +24,13 @@ class NeighbourSampler:
     def fixed(self, nodes: np.ndarray) -> np.ndarray:
         """The same neighbours at every call: [nodes, ≤ count], padded with −1."""
         return self._lookup(nodes, self._spaced(self.degree[nodes], 0))
+
+    def all_fixed(self, nodes: np.ndarray) -> np.ndarray:
+        """The distinct nodes among those."""
+        is_taken = np.zeros(len(self.degree) + 1, bool)  # The last place takes the padding.
+        for block in row_blocks(len(nodes)):
+            is_taken[self.fixed(nodes[block])] = True
+        return np.flatnonzero(is_taken[:-1])
 
     def sample(self, nodes: np.ndarray, hidden: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """A fresh draw for each node, as if its edge to its `hidden` neighbour were absent."""

@@ -4,6 +4,8 @@ The trunk reads each text alone, so its states can be computed once. A model add
 with a node's neighbours.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,7 +17,8 @@ from overtone.text.packing import Packing
 from overtone.text.tokens import Tokens
 
 if TYPE_CHECKING:
-    from hashcode_lib.corpus import Corpus, States
+    from hashcode_lib.corpus import Corpus
+    from hashcode_lib.states import States
 
 
 class Network(nn.Module):
@@ -34,6 +37,24 @@ class Network(nn.Module):
         self.dim = encoder.dim  # Of a node's final state.
         encoder.model.embeddings.requires_grad_(trained_layers is None)
         encoder.layers[:frozen].requires_grad_(False)
+
+    @property
+    def context_is_frozen(self) -> bool:
+        """Whether neighbours' states come straight from a frozen trunk, and never go stale."""
+        return self.trunk_is_frozen and not self.context_depth
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """Without dropout or gradients, for states that are kept."""
+        was_training = self.training
+        self.eval()
+        try:
+            with torch.no_grad():
+                yield
+        finally:
+            # Autocast would hand the gradient-free bf16 weights cast above to the training step.
+            torch.clear_autocast_cache()
+            self.train(was_training)
 
     def read_nodes(
         self, corpus: "Corpus", nodes: np.ndarray, context: np.ndarray, table: "States"

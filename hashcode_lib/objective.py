@@ -10,14 +10,17 @@ import torch
 from scipy.sparse import csr_array
 from torch import Tensor, nn
 
-from hashcode_lib.corpus import Corpus, FreshStates, StateTable
+from hashcode_lib.corpus import Corpus, distinct_rows
 from hashcode_lib.embedding import embed_nodes
 from hashcode_lib.losses import link_loss
 from hashcode_lib.neighbours import NeighbourSampler
 from hashcode_lib.settings import BackboneSettings, LinkSettings
+from hashcode_lib.states import FreshStates, StateTable
+from overtone import processes
 from overtone.checkpoint import State
 from overtone.evaluation.links import rank_links
 from overtone.graph import are_linked
+from overtone.transfer import upload
 
 # A table that is never refreshed teaches the model a gap that validation does not have.
 FEWEST_REFRESHES = 4
@@ -81,6 +84,7 @@ class LinkObjective(Objective):
         self.streams = {"context": np.random.default_rng([seed, 1])}
         depth = self.network.context_depth + more_layers
         self.states = (StateTable if settings.refresh_every else FreshStates)(corpus, depth)
+        self._validation_table = StateTable(corpus, 0) if self.network.context_is_frozen else None
 
     def parameter_groups(self) -> list[dict[str, Any]]:
         trained = [weight for weight in self.parameters() if weight.requires_grad]
@@ -94,9 +98,8 @@ class LinkObjective(Objective):
         ]
 
     def batches(self, edges: Tensor, cap: int, seed: int, start: int) -> Iterator[np.ndarray]:
-        network, settings = self.network, self.backbone_settings
-        # Context that comes straight from a frozen trunk is exact however old it is.
-        fewest = 1 if network.trunk_is_frozen and not network.context_depth else FEWEST_REFRESHES
+        settings = self.backbone_settings
+        fewest = 1 if self.network.context_is_frozen else FEWEST_REFRESHES
         refresh_every = max(1, min(settings.refresh_every, cap // fewest))
         every = enumerate(edge_batches(edges.numpy(), settings.batch_size, seed))
         for step, pairs in islice(every, start, None):
@@ -109,12 +112,18 @@ class LinkObjective(Objective):
     def forward(self, pairs: np.ndarray) -> dict[str, Tensor]:
         """The unweighted losses of the edges `pairs` [2, B]."""
         batch = self.draw(pairs)
-        ends = self.network.read_nodes(self.corpus, batch.ends, batch.context, self.states)
+        self.states.fill(distinct_rows(batch.context)[0])
+
+        def read(rows: np.ndarray) -> Tensor:
+            nodes, context = batch.ends[rows], batch.context[rows]
+            return self.network.read_nodes(self.corpus, nodes, context, self.states)
+
+        ends = processes.together(np.arange(len(batch.ends)), read)
         with self.full_precision():
             return {"link": link_loss(ends.float(), batch.rivals, self.link_temperature)}
 
     def embed(self, nodes: np.ndarray) -> Tensor:
-        return embed_nodes(self.corpus, self.sampler, nodes)
+        return embed_nodes(self.corpus, self.sampler, nodes, table=self._validation_table)
 
     def state(self) -> State:
         streams = {name: stream.bit_generator.state for name, stream in self.streams.items()}
@@ -133,7 +142,7 @@ class LinkObjective(Objective):
         return Batch(ends, context, self.tensor(unrelated), self.tensor(unrelated & same_kind))
 
     def tensor(self, array: np.ndarray) -> Tensor:
-        return torch.as_tensor(array, device=self.corpus.device)
+        return upload(array, self.corpus.device)
 
     def full_precision(self) -> torch.autocast:
         """bf16 cosines are too coarse once divided by a temperature."""

@@ -15,14 +15,17 @@ def important_nodes(
     *,
     restart: float = RESTART,
     tolerance: float = TOLERANCE,
+    space: np.ndarray | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """top_rank(S(i, :), size) for each seed i, where S = a·(I − (1 − a)·AD⁻¹)⁻¹.
 
     Returns nodes [seeds, size], the seed first and −1 where too few are in reach, and their
     scores S(i, j). Each score is short by at most `tolerance` × the seed's degree.
+    `space`, zeros [2, nodes] that are left as zeros, saves clearing that much at every call.
     """
     indptr, indices = links.indptr, links.indices
-    return _push_from_each(indptr, indices, seeds.astype(np.int64), size, restart, tolerance)
+    space = np.zeros((2, links.shape[0])) if space is None else space
+    return _push_from_each(indptr, indices, seeds.astype(np.int64), size, restart, tolerance, space)
 
 
 @numba.njit(cache=True)
@@ -33,10 +36,11 @@ def _push_from_each(
     size: int,
     restart: float,
     tolerance: float,
+    space: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
     total = len(indptr) - 1
     nodes, scores = np.full((len(seeds), size), -1), np.zeros((len(seeds), size))
-    estimate, residual = np.zeros(total), np.zeros(total)
+    estimate, residual = space[0], space[1]
     reached, queue = np.empty(total, np.int64), np.empty(total, np.int64)
     for row, seed in enumerate(seeds):
         seed_degree = indptr[seed + 1] - indptr[seed]

@@ -7,6 +7,7 @@ from torch_geometric.nn import DenseGCNConv
 
 from hashcode_lib.network import masked_mean
 from hashcode_lib.pagerank import important_nodes
+from overtone.graph import has_edges
 
 
 class SubgraphSampler:
@@ -15,18 +16,19 @@ class SubgraphSampler:
     def __init__(self, links: csr_array, size: int) -> None:
         self.links, self.size = links, size
         self._members = np.full((links.shape[0], size), -1)
+        self._space = np.zeros((2, links.shape[0]))
 
     def members(self, nodes: np.ndarray) -> np.ndarray:
         """[nodes, size]: the node, then the others by importance, padded with −1."""
         missing = np.unique(nodes[self._members[nodes, 0] < 0])
-        self._members[missing] = important_nodes(self.links, missing, self.size)[0]
+        self._members[missing] = important_nodes(self.links, missing, self.size, space=self._space)[
+            0
+        ]
         return self._members[nodes]
 
     def induced_adjacency(self, members: np.ndarray) -> np.ndarray:
         """A[idx, idx] for each row of `members`: boolean [subgraphs, size, size]."""
-        rows, columns = np.broadcast_arrays(members[:, :, None], members[:, None, :])
-        linked = self.links[rows.ravel(), columns.ravel()].reshape(rows.shape)
-        return linked & (rows >= 0) & (columns >= 0)
+        return has_edges(self.links, members[:, :, None], members[:, None, :])
 
 
 class SubgraphEncoder(nn.Module):

@@ -11,6 +11,7 @@ from torch import Tensor
 from hashcode_lib.losses import total_loss
 from hashcode_lib.objective import Objective
 from hashcode_lib.settings import LinkSettings
+from overtone import processes
 from overtone.checkpoint import Checkpoint, State, restore_optimiser
 from overtone.device import Hardware
 from overtone.evaluation.links import DivergedError, link_metrics
@@ -34,8 +35,6 @@ class Trainer:
         seed: int,
         watch: Watch | None = None,
     ) -> None:
-        from accelerate import Accelerator
-
         self.objective, self.settings, self.hardware = objective, settings, hardware
         self.epoch = max(1, edges.shape[1] // settings.batch_size)
         self.cap = settings.steps or MOST_EPOCHS * self.epoch
@@ -48,21 +47,23 @@ class Trainer:
         groups = objective.parameter_groups()
         self.weights: list[Tensor] = [weight for group in groups for weight in group["params"]]
         self.best_weights: list[Tensor] = []
-        optimizer = torch.optim.Adam(groups, betas=(0.9, 0.98), fused=True)
+        self.optimizer = torch.optim.Adam(groups, betas=(0.9, 0.98), fused=True)
         self.schedule = torch.optim.lr_scheduler.LambdaLR(
-            optimizer, partial(_rate_factor, cap=self.cap)
+            self.optimizer, partial(_rate_factor, cap=self.cap)
         )
-        # Accelerate fixes device and precision once per process. Runs in one notebook may differ
-        # in both, so `hardware` sets them.
-        self.accelerator = Accelerator(device_placement=False)
-        self.forward, self.optimizer = self.accelerator.prepare(objective, optimizer)
+
+    def backpropagate(self) -> dict[str, Tensor]:
+        """The next batch's unweighted losses. Its gradients are left in the weights."""
+        pairs = next(self.batches)
+        with self.hardware.autocast():
+            losses = self.objective(pairs)
+        total_loss(losses, self.objective.weights).backward()
+        processes.average_gradients(self.weights)
+        return losses
 
     def step(self) -> dict[str, Tensor]:
         """One update. Returns its unweighted losses."""
-        pairs = next(self.batches)
-        with self.hardware.autocast():
-            losses = self.forward(pairs)
-        self.accelerator.backward(total_loss(losses, self.objective.weights))
+        losses = self.backpropagate()
         self.optimizer.step()
         self.optimizer.zero_grad()
         self.schedule.step()
@@ -102,7 +103,7 @@ class Trainer:
             self.watch(Moment(self.steps, self.cap, self.steps / self.epoch, values, self._embed))
 
     def _embed(self, nodes: np.ndarray) -> Tensor:
-        with self.hardware.autocast():
+        with self.hardware.autocast(), processes.alone():  # Only this process may be watched.
             return self.objective.eval().embed(nodes)
 
     def validate(self, pairs: Tensor) -> dict[str, float]:

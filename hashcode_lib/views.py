@@ -18,6 +18,7 @@ from hashcode_lib.objective import LinkObjective
 from hashcode_lib.settings import FIVE_LOSSES, HashCodeSettings
 from hashcode_lib.spans import mask_spans
 from hashcode_lib.subgraphs import SubgraphEncoder, SubgraphSampler
+from overtone import processes
 from overtone.infonce import weighted_info_nce
 
 NO_NODES = np.empty(0, np.int64)
@@ -113,23 +114,37 @@ class HashCodeObjective(LinkObjective):
     def _read_views(
         self, centres: np.ndarray, count: int, states: Tensor, context: np.ndarray
     ) -> Views:
-        """One pass for all views: a text read alone is a centre without neighbours."""
+        """One pass for all views: a text read alone is a centre without neighbours.
+
+        Each process reads its share of the centres, and then gathers the others'.
+        """
+        if count < processes.count():
+            raise ValueError(
+                f"Each of {processes.count()} processes needs an anchor, and a step has {count}. "
+                "Raise anchors and batch_size, or use fewer processes."
+            )
         clean = self.corpus.tokens(centres[:count])
         mask_id = self.network.encoder.tokenizer.mask_token_id
         masked, in_span = mask_spans(
             clean, self.settings.longest_span, mask_id, self.streams["spans"]
         )
-        trunk, lengths = self.corpus.trunk(centres)
-        trunks, all_lengths = [trunk, trunk[: len(clean.ids)]], [lengths, clean.lengths]
+        own, own_anchors = processes.own_rows(len(centres)), processes.own_rows(count)
+        own_tokens, copies = clean.locate(own_anchors), 1 + ("tc" in self.weights)
+        trunk, lengths = self.corpus.trunk(centres[own])
+        trunks = [trunk, trunk[: len(own_tokens)]]
         if "tc" in self.weights:
-            trunks.append(self.network.trunk(masked))
-            all_lengths.append(masked.lengths)
-        alone = np.full((count * (len(trunks) - 1), context.shape[1]), -1)
+            trunks.append(self.network.trunk(masked.take(own_anchors)))
+        lengths = np.concatenate([lengths, np.tile(clean.lengths[own_anchors], copies)])
+        alone = np.full((copies * len(own_anchors), context.shape[1]), -1)
         pooled, tokens = cast(Backbone, self.network).read_in_context(
-            torch.cat(trunks), np.concatenate(all_lengths), (states, np.vstack([context, alone]))
+            torch.cat(trunks), lengths, (states, np.vstack([context[own], alone]))
         )
-        ends, texts, masked_texts = pooled.tensor_split([len(centres), len(centres) + count])
-        return Views(ends, texts, tokens[len(trunk) :][: len(clean.ids)], masked_texts, in_span)
+        sizes = [len(centres), count, count * (copies - 1), len(clean.ids)]
+        rows = [own, own_anchors, np.tile(own_anchors, copies - 1), own_tokens]
+        places = np.concatenate([sum(sizes[:part]) + some for part, some in enumerate(rows)])
+        read = torch.cat([pooled, tokens[len(trunk) :][: len(own_tokens)]])
+        ends, texts, masked_texts, tokens = processes.gather(read, places, sum(sizes)).split(sizes)
+        return Views(ends, texts, tokens, masked_texts, in_span)
 
     def _token_loss(self, anchors: np.ndarray, views: Views, unrelated: Tensor) -> Tensor:
         """Empty texts have no span, and take no part."""

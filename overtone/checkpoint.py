@@ -15,6 +15,7 @@ from overtone.code_hash import UntrackedCodeError
 from overtone.device import Hardware
 from overtone.graph import fingerprint
 from overtone.method import Method, Watch
+from overtone.processes import by_first, is_first
 from overtone.progress import say
 from overtone.store import Store, describe_run
 from overtone.tensor_files import DamagedError, read_tensors, write_tensors
@@ -42,7 +43,7 @@ class Checkpoint:
 
     def offer(self, state: Callable[[], State]) -> None:
         """Write the state if it is time to."""
-        if self.path is None or (started := time.monotonic()) < self.due:
+        if self.path is None or not is_first() or (started := time.monotonic()) < self.due:
             return
         tensors: dict[str, Tensor] = {}
 
@@ -61,10 +62,10 @@ class Checkpoint:
 
     def resume(self, restore: Callable[[State], None]) -> None:
         """Hand any state that was written to `restore`, and then put the random state back."""
-        if self.path is None:
+        if (path := self.path) is None:
             return
         try:
-            tensors, metadata = read_tensors(self.path)
+            tensors, metadata = by_first(lambda: read_tensors(path))
         except FileNotFoundError:
             return
         except DamagedError as error:
@@ -81,7 +82,7 @@ class Checkpoint:
             torch.cuda.set_rng_state(random, gpu)
 
     def remove(self) -> None:
-        if self.path:
+        if self.path and is_first():
             self.path.unlink(missing_ok=True)
 
 

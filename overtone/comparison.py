@@ -2,6 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import Executor
+from functools import partial
 from numbers import Integral
 from pathlib import Path
 from typing import Any
@@ -12,8 +14,9 @@ from torch_geometric.data import Data
 
 from overtone.device import DeviceLike, Hardware
 from overtone.evaluation.links import CANDIDATES
-from overtone.evaluation.tasks import make_task
+from overtone.evaluation.tasks import Task, make_task
 from overtone.evaluation.tasks.node import Hits
+from overtone.jobs import finished
 from overtone.method import Method
 from overtone.per_split import PerSplit
 from overtone.progress import Countdown, say
@@ -32,6 +35,7 @@ def compare(
     candidates: int | str = CANDIDATES,
     train_share: float = 1.0,
     store: bool | str | Path = True,
+    executor: Executor | None = None,
 ) -> pd.DataFrame:
     """One row per method and seed, with its test scores. Pass it to `summarise` for intervals.
 
@@ -46,6 +50,7 @@ def compare(
     candidates: 300 ranks a held-out edge within its block, and "all" among all nodes.
     train_share: keep only this share of the training edges.
     store: the folder of finished runs. True is `runs/` in the workspace, False stores nothing.
+    executor: a `concurrent.futures` one, such as Dask's, that gets a job per method and seed.
     """
     named, chosen_seeds = _name(methods), seed_list(seeds)
     problem = make_task(
@@ -56,28 +61,42 @@ def compare(
     added = {name: floor for name, floor in added.items() if name not in named}
     say(f"Comparing on {Hardware.choose(device)}. {problem}")
 
-    rows, countdown = [], Countdown(len(named | added) * len(chosen_seeds))
-    for name, method in (named | added).items():
-        for seed in chosen_seeds:
-            trained = runner.trained
-            if seed == chosen_seeds[0] or not getattr(method, "deterministic", False):
-                attempt = problem.attempt(method, seed, runner)
-                runs, scores = attempt.runs, problem.test(attempt)
-            rows.append(
-                {
-                    "method": name,
-                    "role": "floor" if name in added else "method",
-                    "seed": seed,
-                    **scores,
-                    "steps": round(np.mean([run.training.steps for run in runs])),
-                    "still_improving": any(run.training.still_improving for run in runs),
-                    "seconds": np.mean([run.seconds for run in runs]),
-                    "device": runs[0].device,
-                    "data": problem.data,
-                }
-            )
-            countdown.done(f"{name}, seed {seed}", stored=runner.trained == trained)
-    return pd.DataFrame(rows)
+    line_up = named | added
+    # One run of a method that ignores its seed serves every seed.
+    seeds_of = {
+        name: chosen_seeds[:1] if getattr(method, "deterministic", False) else chosen_seeds
+        for name, method in line_up.items()
+    }
+    jobs = {
+        (name, seed): partial(_score, problem, line_up[name], seed, runner)
+        for name in line_up
+        for seed in seeds_of[name]
+    }
+    scored, countdown = {}, Countdown(len(jobs))
+    for (name, seed), (scores, was_stored) in finished(jobs, executor):
+        scored[name, seed] = scores
+        countdown.done(f"{name}, seed {seed}", stored=was_stored)
+    return pd.DataFrame(
+        {"method": name, "role": "floor" if name in added else "method", "seed": seed}
+        | scored.get((name, seed), scored[name, chosen_seeds[0]])
+        for name in line_up
+        for seed in chosen_seeds
+    )
+
+
+def _score(problem: Task, method: Any, seed: int, runner: Runner) -> tuple[dict[str, Any], bool]:
+    """A row's scores and costs, and whether the store had all its runs."""
+    trained = runner.trained
+    attempt = problem.attempt(method, seed, runner)
+    runs = attempt.runs
+    return {
+        **problem.test(attempt),
+        "steps": round(np.mean([run.training.steps for run in runs])),
+        "still_improving": any(run.training.still_improving for run in runs),
+        "seconds": np.mean([run.seconds for run in runs]),
+        "device": runs[0].device,
+        "data": problem.data,
+    }, runner.trained == trained
 
 
 def best_on_validation(results: pd.DataFrame, variants: Sequence[str], name: str) -> pd.DataFrame:

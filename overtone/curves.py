@@ -58,8 +58,8 @@ class Curves:
     The checks only observe: the model is the one that an unwatched `fit` gives.
     """
 
-    def __init__(self, graph: Data, task: str, runner: Runner) -> None:
-        self.runner = runner
+    def __init__(self, graph: Data, task: str, runner: Runner, processes: int = 1) -> None:
+        self.runner, self.processes = runner, processes
         self.task = LinkTask(graph) if task == "link" else NodeTask(graph)
         if isinstance(self.task, LinkTask):
             self.given = Given(self.task.graph, self.task.split.validation)
@@ -81,6 +81,9 @@ class Curves:
         on_change: Callable[[], None] = lambda: None,
     ) -> None:
         """An interrupt ends the training and not the program, and keeps the best model so far."""
+        for name, method in methods.items():
+            if self.processes > 1 and "processes" not in inspect.signature(method.fit).parameters:
+                raise ValueError(f"{name} trains in one process. Leave `processes` at 1.")
         self.runs, self.model, self.interrupted = {}, None, False
         try:
             for name, floor in next(iter(methods.values())).floors().items():
@@ -133,6 +136,8 @@ class Curves:
         options["checkpoints"] = self.runner.checkpoints if key else None
         if "validation" in inspect.signature(method.fit).parameters:
             options["validation"] = self.given.validation
+        if self.processes > 1:
+            options["processes"] = self.processes
         model = method.fit(graph := self.given.graph, **options)
         self.model = model if is_first else self.model
         z = model.embed(graph)
@@ -170,7 +175,7 @@ class Curves:
 
     def _key(self, method: Any, seed: int) -> dict[str, Any] | None:
         try:
-            watched = [code_hash(Curves), self.task.data]
+            watched = [code_hash(Curves), self.task.data, self.processes]
         except UntrackedCodeError:
             return None
         description = self.runner.describe(method, self.given, seed)

@@ -9,6 +9,8 @@ from typing import Literal
 
 import torch
 
+from overtone import processes
+
 Precision = Literal["auto", "bf16", "fp32"]
 DeviceLike = str | torch.device | None
 
@@ -26,6 +28,7 @@ class Hardware:
     @classmethod
     def choose(cls, device: DeviceLike = None, precision: Precision = "auto") -> "Hardware":
         """CUDA where there is a GPU, and bf16 where the hardware multiplies it natively."""
+        processes.join()
         chosen = _device(device)
         if precision == "auto":
             precision = "bf16" if _has_fast_bf16(chosen) else "fp32"
@@ -53,7 +56,8 @@ class Hardware:
         else:
             name = torch.cpu.get_capabilities().get("cpu_name") or platform.machine()
             name += f", {torch.get_num_threads()} of {os.cpu_count()} threads"
-        return f"{self.device} ({name}), {self.precision}"
+        shared = f", in {count} processes" if (count := processes.count()) > 1 else ""
+        return f"{self.device} ({name}), {self.precision}{shared}"
 
 
 def _device(device: DeviceLike) -> torch.device:

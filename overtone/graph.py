@@ -4,13 +4,14 @@ import hashlib
 import json
 import math
 
+import numba
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array, issparse
 from torch import Tensor
 from torch_geometric.data import Data
-from torch_geometric.utils import coalesce, subgraph
+from torch_geometric.utils import subgraph
 
 from overtone.memory import require_memory
 
@@ -85,7 +86,7 @@ def checked_features(graph: Data) -> Tensor:
     x = x.detach().cpu().to_dense().float()
     if x.ndim != 2 or len(x) != num_nodes or not x.numel():
         raise ValueError(f"graph.x must have shape [{num_nodes}, features], not {list(x.shape)}.")
-    if not x.isfinite().all():
+    if not _finite_rows(x).all():
         node, column = (~x.isfinite()).nonzero()[0].tolist()
         raise ValueError(f"graph.x[{node}, {column}] is {x[node, column]}. Fill or drop it.")
     return x
@@ -96,7 +97,7 @@ def checked_embeddings(z: ArrayLike | Tensor, num_nodes: int | None = None) -> T
     z = (z if isinstance(z, Tensor) else torch.from_numpy(np.array(z))).detach().cpu().float()
     if z.ndim != 2 or not z.shape[1] or num_nodes not in (None, len(z)):
         raise ValueError(f"Expected embeddings [{num_nodes or 'nodes'}, dim], got {[*z.shape]}.")
-    if not (is_finite := z.isfinite().all(dim=1)).all():
+    if not (is_finite := _finite_rows(z)).all():
         raise ValueError(f"Row {int(is_finite.int().argmin())} holds NaN or infinite values.")
     return z
 
@@ -108,8 +109,8 @@ def checked_edges(edges: Tensor, num_nodes: int, name: str = "edge_index") -> Te
         raise ValueError(f"{name} must have shape [2, edges], not {list(edges.shape)}.")
     if edges.numel() and (edges.is_floating_point() or edges.dtype == torch.bool):
         raise TypeError(f"{name} must hold integers, not {edges.dtype}.")
-    outside = edges[(edges < 0) | (edges >= num_nodes)]
-    if len(outside):
+    if (is_outside := (edges < 0) | (edges >= num_nodes)).any():
+        outside = edges[is_outside]
         raise ValueError(f"{name} names node {int(outside[0])}; nodes are 0 to {num_nodes - 1}.")
     return edges.long()
 
@@ -119,8 +120,10 @@ def distinct_edges(graph: Data) -> Tensor:
     num_nodes = count_nodes(graph)
     if graph.edge_index is None:
         raise ValueError("The graph has no edge_index. Give a [2, edges] tensor of node numbers.")
-    edges = checked_edges(graph.edge_index, num_nodes).sort(dim=0).values
-    return coalesce(edges[:, edges[0] != edges[1]], num_nodes=num_nodes)
+    one, other = checked_edges(graph.edge_index, num_nodes).numpy()
+    keys = (np.minimum(one, other) * num_nodes + np.maximum(one, other))[one != other]
+    keys.sort()  # Several times as fast as torch's, which also keeps the order.
+    return torch.from_numpy(np.stack(np.divmod(keys[np.diff(keys, prepend=-1) > 0], num_nodes)))
 
 
 def both_ways(edges: Tensor) -> Tensor:
@@ -129,8 +132,7 @@ def both_ways(edges: Tensor) -> Tensor:
 
 def without(edges: Tensor, removed: Tensor, num_nodes: int) -> Tensor:
     """`edges` less those that `removed` names, in either direction."""
-    left, right = both_ways(removed)
-    return edges[:, ~torch.isin(edges[0] * num_nodes + edges[1], left * num_nodes + right)]
+    return edges[:, ~has_edges(adjacency(removed, num_nodes), *edges.numpy())]
 
 
 def adjacency(edges: Tensor, num_nodes: int) -> csr_array:
@@ -148,7 +150,29 @@ def text_graph(edges: np.ndarray, texts: list[str], **attributes: object) -> Dat
 
 def are_linked(links: csr_array, left: np.ndarray, right: np.ndarray) -> np.ndarray:
     """A boolean [len(left), len(right)]: is the pair an edge, or one node twice?"""
-    return links[left][:, right].toarray() | (left[:, None] == right[None, :])
+    left, right = left[:, None], right[None, :]
+    return has_edges(links, left, right) | (left == right)
+
+
+def has_edges(links: csr_array, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """Whether each pair of the broadcast arrays is an edge, at a cost that ignores graph size."""
+    left, right = np.broadcast_arrays(left, right)
+    links.sort_indices()
+    found = _look_up(links.indptr, links.indices, left.flatten(), right.flatten())
+    return found.reshape(left.shape)
+
+
+@numba.njit(cache=True)
+def _look_up(
+    indptr: np.ndarray, indices: np.ndarray, left: np.ndarray, right: np.ndarray
+) -> np.ndarray:
+    found = np.zeros(len(left), np.bool_)
+    for pair, node in enumerate(left):
+        if node >= 0:
+            row = indices[indptr[node] : indptr[node + 1]]
+            place = np.searchsorted(row, right[pair])
+            found[pair] = place < len(row) and row[place] == right[pair]
+    return found
 
 
 def with_edges(graph: Data, edges: Tensor) -> Data:
@@ -187,6 +211,11 @@ def fingerprint(graph: Data, validation: Tensor | None) -> str:
             digest.update(json.dumps([name, entries], default=repr).encode())
     digest.update(str(count_nodes(graph)).encode())
     return digest.hexdigest()
+
+
+def _finite_rows(x: Tensor) -> Tensor:
+    """Without the copies of `x` that `isfinite` makes."""
+    return x.amax(dim=1).isfinite() & x.amin(dim=1).isfinite()
 
 
 def _is_sparse(x: object) -> bool:

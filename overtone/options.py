@@ -55,3 +55,7 @@ class HomophilyOptions(Options):
 
 class MethodOptions(Options):
     methods: Names = ()
+
+
+class TrainingOptions(MethodOptions):
+    processes: Annotated[int, Field(ge=1)] = 1

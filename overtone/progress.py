@@ -11,13 +11,15 @@ from typing import TextIO
 import psutil
 from tqdm import tqdm
 
+from overtone.processes import is_first
+
 _last_message = ""
 
 
 def say(message: str, *, again: bool = True) -> None:
     """`again=False` stays silent if this was also the last message."""
     global _last_message
-    if again or message != _last_message:
+    if is_first() and (again or message != _last_message):
         _last_message = message
         print(message, file=_stream(), flush=True)
 
@@ -54,6 +56,8 @@ def progress_bar(description: str, total: int | None, unit: str) -> tqdm:
         smoothing=0,  # The mean rate, so that pauses for validation count in the estimate.
         ncols=100,
         leave=False,
+        position=0,  # A bar within a bar takes its line. Notebooks cannot move up to another.
+        disable=not is_first(),
     )
 
 

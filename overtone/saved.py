@@ -10,6 +10,7 @@ from typing import Any, Generic, TypeVar
 from torch import Tensor
 
 from overtone.method import Method, Training
+from overtone.processes import by_first
 from overtone.tensor_files import read_tensors, write_tensors
 from overtone.text.pretrained import quiet_transformers
 
@@ -29,7 +30,10 @@ class Saved(Generic[M]):
 
 def write_model(folder: str | Path, saved: Saved[Any], *encoder: Any) -> Path:
     """Write a whole new folder, or replace an earlier model. `encoder` is model and tokenizer."""
-    folder = Path(folder).expanduser().resolve()
+    return by_first(lambda: _write(Path(folder).expanduser().resolve(), saved, encoder))
+
+
+def _write(folder: Path, saved: Saved[Any], encoder: tuple[Any, ...]) -> Path:
     present = {path.name for path in folder.iterdir()} if folder.exists() else set()
     if present and present - {ENCODER} != {FACTS, WEIGHTS}:
         raise FileExistsError(f"{folder} holds files that are no saved model. Choose a new folder.")
@@ -49,9 +53,7 @@ def write_model(folder: str | Path, saved: Saved[Any], *encoder: Any) -> Path:
         try:
             for part in encoder:
                 part.save_pretrained(new / ENCODER)
-        except (
-            Exception
-        ) as error:  # safetensors and tokenizers report a full disk in their own ways.
+        except Exception as error:  # safetensors and tokenizers each have their own full disk.
             raise OSError(f"Could not write the encoder to {folder}: {error}") from None
         _swap_in(new, folder)
     return folder

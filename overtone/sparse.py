@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn.functional import embedding_bag
 
 CACHED_ENTRIES, STRIP_WIDTH = 2**18, 32
+LONGEST_STRIP = 2**18  # Beyond this many rows, even a strip is read from main memory.
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +33,8 @@ class Pattern:
     def multiply(self, values: Tensor, dense: Tensor, times: int) -> Tensor:
         """Mᵗⁱᵐᵉˢ · dense. On a CPU, a strip of columns that is read often stays in the cache."""
         reads_per_row = times * len(values) / len(dense)
-        if dense.is_cpu and dense.numel() > CACHED_ENTRIES and reads_per_row > 10:
+        strips_help = dense.numel() > CACHED_ENTRIES and len(dense) <= LONGEST_STRIP
+        if dense.is_cpu and strips_help and reads_per_row > 10:
             strips = dense.split(max(STRIP_WIDTH, CACHED_ENTRIES // len(dense) // 16 * 16), dim=1)
             return torch.cat([self._multiply(values, strip, times) for strip in strips], dim=1)
         return self._multiply(values, dense, times)

@@ -13,6 +13,7 @@ from torch import Tensor
 from overtone.code_hash import code_hash
 from overtone.device import Hardware
 from overtone.method import Method, Training
+from overtone.processes import by_first
 from overtone.progress import say
 from overtone.tensor_files import DamagedError, read_tensors, write_tensors
 
@@ -82,7 +83,7 @@ class Store:
 
     def read(self, description: dict[str, Any]) -> tuple[Tensor, Any] | None:
         try:
-            tensors, metadata = read_tensors(self.path(description))
+            tensors, metadata = by_first(lambda: read_tensors(self.path(description)))
         except FileNotFoundError:
             return None
         except DamagedError as error:
@@ -98,7 +99,7 @@ class Store:
             "run": json.dumps(facts),
         }
         try:
-            write_tensors(self.path(description), {name: output}, metadata)
+            by_first(lambda: write_tensors(self.path(description), {name: output}, metadata))
         except OSError as error:
             say(f"The result is used, but a rerun will have to compute it again. {error}")
 

@@ -8,12 +8,14 @@ from torch import Tensor, nn
 from torch_geometric.data import Data
 
 from hashcode_lib.baselines.aggregators import Gat, Sage, StandIn
-from hashcode_lib.corpus import Corpus, States, distinct_rows
+from hashcode_lib.corpus import Corpus, distinct_rows
 from hashcode_lib.method import LinkMethod
 from hashcode_lib.network import Network
+from hashcode_lib.states import States
 from overtone.method import Space
 from overtone.text.encoder import TextEncoder
 from overtone.text.packing import Packing
+from overtone.transfer import upload
 
 
 class Cascade(Network):
@@ -40,7 +42,7 @@ class Cascade(Network):
             centres = self.read_alone(*corpus.trunk(nodes), self.upper_depth)[:, -1]
         else:  # Outside training the table is fresh, so one pass serves a node in both roles.
             centres = table.read(nodes)[:, -1]
-        return self.aggregator(centres, neighbours, torch.as_tensor(rows, device=corpus.device))
+        return self.aggregator(centres, neighbours, upload(rows, corpus.device))
 
     def readers(self, corpus: Corpus) -> np.ndarray | None:
         return corpus.users if isinstance(self.aggregator, StandIn) else None

@@ -13,12 +13,14 @@ from torch import Tensor, nn
 from torch_geometric.data import Data
 
 from hashcode_lib.backbone import Backbone
-from hashcode_lib.corpus import Corpus, States, distinct_rows
+from hashcode_lib.corpus import Corpus, distinct_rows
 from hashcode_lib.method import LinkMethod
 from hashcode_lib.network import Network
+from hashcode_lib.states import States
 from overtone.graph import node_texts, user_mask
 from overtone.text.encoder import TextEncoder
 from overtone.text.tokens import runs
+from overtone.transfer import upload
 
 UNKNOWN = 0  # The row of every user that training did not see. It stays at 0.
 
@@ -77,14 +79,14 @@ class HeterformerNetwork(Backbone):
         starts[is_user] = len(trunk) + np.arange(is_user.sum())
         lengths = np.where(is_user, 1, lengths)
         tokens = torch.cat([trunk, self._user_states(corpus, nodes[is_user])])
-        places = torch.as_tensor(runs(starts, lengths), device=corpus.device)
+        places = upload(runs(starts, lengths), corpus.device)
         return tokens.index_select(0, places), lengths
 
     def _user_states(self, corpus: Corpus, nodes: np.ndarray) -> Tensor:
         if corpus not in self._rows:
             names = _names(corpus.texts, corpus.node_id)
             self._rows[corpus] = np.array([self.row_of.get(name, UNKNOWN) for name in names])
-        rows = torch.as_tensor(self._rows[corpus][nodes], device=corpus.device)
+        rows = upload(self._rows[corpus][nodes], corpus.device)
         return self.user_projection(self.user_vectors(rows)).float()
 
 

@@ -26,6 +26,7 @@ from overtone.progress import progress_bar
 from overtone.text.encoder import TextEncoder
 from overtone.text.packing import Packing
 from overtone.text.tokens import Tokens, chunks_by_length, runs
+from overtone.transfer import upload
 
 PRESETS: dict[str, dict[str, Any]] = {
     "smoke": {"scored_queries": 10},
@@ -171,4 +172,4 @@ def score_all(corpus: Corpus, sampler: NeighbourSampler, pairs: Tensor) -> Tenso
 
 
 def _tensor(array: np.ndarray, corpus: Corpus) -> Tensor:
-    return torch.as_tensor(array, device=corpus.device)
+    return upload(array, corpus.device)

@@ -63,14 +63,15 @@ class PlusModel:
     hardware: Hardware
     training: Training = field(default_factory=Training)
 
-    def embed(self, graph: Data) -> Tensor:
+    def embed(self, graph: Data, *, out: str | Path | None = None) -> Tensor:
         """float32 on the CPU, [num_nodes, dim], for any graph with text. Dot products rank links.
 
-        A row's length is learned too, so cosines rank a little worse.
+        A row's length is learned too, so cosines rank a little worse. With `out`, the rows are
+        streamed to that .npy file, which the result maps.
         """
         hops = spread(self.read(graph), distinct_edges(graph), self.method)
         with self.hardware.autocast():
-            return self.readout.embed(hops)
+            return self.readout.embed(hops, out)
 
     def read(self, graph: Data) -> Nodes:
         device = self.hardware.device

@@ -14,6 +14,7 @@ from hashcode_lib.plus.settings import PlusSettings
 from overtone.evaluation.links import directed, turned
 from overtone.graph import adjacency, are_linked
 from overtone.infonce import weighted_info_nce
+from overtone.transfer import upload
 
 
 class HiddenTargets(Objective):
@@ -47,10 +48,8 @@ class HiddenTargets(Objective):
     def forward(self, pairs: np.ndarray) -> dict[str, Tensor]:
         """Each query picks its key among the batch's keys, and each key its query."""
         device = self.nodes.text.device
-        queries, keys = self.readout(
-            self.hops, torch.as_tensor(pairs.ravel(), device=device)
-        ).chunk(2)
-        rivals = torch.as_tensor(~are_linked(self.links, *pairs), device=device)
+        queries, keys = self.readout(self.hops, upload(pairs.ravel(), device)).chunk(2)
+        rivals = upload(~are_linked(self.links, *pairs), device)
         scores = (queries @ keys.T).float()
         both = [
             weighted_info_nce(scores.diagonal(), rows, allowed, temperature=self.link_temperature)

@@ -1,13 +1,16 @@
 """HashCodePlus's weights: a gate that weighs each node's hops, and a linear map of the text."""
 
+from pathlib import Path
+
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
 from hashcode_lib.plus.hops import NODE_FACTS, Hops
 from hashcode_lib.plus.settings import PlusSettings
+from overtone.disk import collect, row_blocks
 
-GATE_WIDTH, NODES_AT_ONCE = 64, 4096
+GATE_WIDTH = 64
 
 
 class Readout(nn.Module):
@@ -47,9 +50,9 @@ class Readout(nn.Module):
         return z * (0.3 * norm).exp() if self.learned_norm else z
 
     @torch.no_grad()
-    def embed(self, hops: Hops) -> Tensor:
+    def embed(self, hops: Hops, out: str | Path | None = None) -> Tensor:
         nodes = torch.arange(len(hops.facts), device=hops.facts.device)
-        return torch.cat([self(hops, some).cpu() for some in nodes.split(NODES_AT_ONCE)])
+        return collect(((b, self(hops, nodes[b])) for b in row_blocks(len(nodes))), len(nodes), out)
 
 
 def _mix(hops: list[Tensor], nodes: Tensor, weights: Tensor) -> Tensor:

@@ -12,6 +12,7 @@ from torch.nn.functional import softplus
 from overtone.infonce.exact import exact_sums
 from overtone.infonce.linear import corrected_sums, linear_error, linear_sums
 from overtone.progress import say
+from overtone.transfer import upload
 
 Form = Literal["auto", "exact", "linear"]
 # The sums hold e^(1/τ), which must fit a float32.
@@ -124,4 +125,4 @@ class RivalSums:
         return needed
 
     def _rows(self, view: Tensor, count: int) -> Tensor:
-        return torch.randperm(len(view), generator=self._generator)[:count].to(view.device)
+        return upload(torch.randperm(len(view), generator=self._generator)[:count], view.device)

@@ -10,11 +10,13 @@ from pydantic import BeforeValidator, Field, PositiveInt
 from torch import Tensor, nn
 from torch_geometric.data import Data
 
+from overtone import processes
 from overtone.method import Method
 from overtone.progress import progress_bar
 from overtone.text.packing import Packing, Pooling
 from overtone.text.pretrained import encoder_revision, load_pretrained
 from overtone.text.tokens import Tokens, chunks_by_length, distinct_texts, positions
+from overtone.transfer import upload
 
 
 class TextMethod(Method):
@@ -83,7 +85,7 @@ class TextEncoder(nn.Module):
         if segments is not None and getattr(self.model.config, "type_vocab_size", 0) > 1:
             inputs["token_type_ids"] = segments
         tensors = {
-            name: torch.as_tensor(array[None], dtype=torch.long, device=self.device)
+            name: upload(array[None].astype(np.int64), self.device)
             for name, array in inputs.items()
         }
         return self.model.embeddings(**tensors)[0]
@@ -94,9 +96,13 @@ class TextEncoder(nn.Module):
         texts, places = distinct_texts(texts)
         tokens = self.tokenize(texts)
         vectors = torch.empty(len(texts), self.dim)
+
+        def read(some: np.ndarray) -> Tensor:
+            hidden, packing = self(tokens.take(some))
+            return packing.pool(hidden, self.pooling).float()
+
         with progress_bar("encoding", len(texts), "text") as bar:
             for chunk in chunks_by_length(tokens.lengths, self.device):
-                hidden, packing = self(tokens.take(chunk))
-                vectors[chunk] = packing.pool(hidden, self.pooling).float().cpu()
+                vectors[chunk] = processes.together(chunk, read).cpu()
                 bar.update(len(chunk))
         return vectors[places]

@@ -13,6 +13,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch_geometric.utils import softmax
 
 from overtone.text.tokens import positions
+from overtone.transfer import upload
 
 Pooling = Literal["mean", "cls"]
 # Roughly the row width at which attention takes as long as the rest of a layer.
@@ -46,7 +47,7 @@ class Packing:
 
         self.shape = (rows, width)
         self._lengths, self._places, self._owners, self._starts, grid = (
-            torch.as_tensor(array, device=device)
+            upload(array, device)
             for array in (lengths, places, owners, starts, groups.reshape(self.shape))
         )
         self._first_tokens = self._starts + slots

@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 import torch
 
+from overtone import processes
+
 # Tokens per forward pass without gradients: what stays in a CPU's cache, what fills a GPU.
 CHUNK_TOKENS = {"cpu": 2048, "cuda": 65_536}
 TOKENIZER_BATCH = 8192
@@ -59,11 +61,11 @@ def distinct_texts(texts: Sequence[str]) -> tuple[list[str], np.ndarray]:
 
 
 def chunks_by_length(lengths: np.ndarray, device: torch.device) -> list[np.ndarray]:
-    """Indices into `lengths`, in groups of like length that each fill one forward pass."""
+    """Indices into `lengths`, in groups of like length that each fill every process's pass."""
     if not len(lengths):
         return []
     order = np.argsort(lengths, kind="stable")
-    chunk = (np.cumsum(lengths[order]) - 1) // CHUNK_TOKENS[device.type]
+    chunk = (np.cumsum(lengths[order]) - 1) // (CHUNK_TOKENS[device.type] * processes.count())
     return np.split(order, np.flatnonzero(np.diff(chunk)) + 1)
 
 

@@ -35,6 +35,11 @@ def fitted(plot: go.FigureWidget) -> ipywidgets.VBox:
     return ipywidgets.VBox([plot, _Fitter()])
 
 
+def for_export(figure: go.Figure) -> dict[str, str]:
+    """HTML that brings its own plotly.js, since no earlier output may have."""
+    return {"text/html": pio.to_html(figure, include_plotlyjs=True, full_html=False)}
+
+
 class Interactive:
     def widget(self) -> ipywidgets.Widget:
         raise NotImplementedError
@@ -50,5 +55,4 @@ class Interactive:
         # JupyterLab shows the widget. An export finds no widget state, and takes the HTML.
         bundle: dict[str, Any] = {"text/plain": type(self).__name__}
         bundle[WIDGET_VIEW] = self.widget()._repr_mimebundle_()[WIDGET_VIEW]
-        bundle["text/html"] = pio.to_html(self.figure(), include_plotlyjs=True, full_html=False)
-        display(bundle, raw=True)
+        display(bundle | for_export(self.figure()), raw=True)

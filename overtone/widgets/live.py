@@ -10,7 +10,7 @@ from IPython.display import display
 
 from overtone.curves import Curves
 from overtone.plots.training import progress
-from overtone.widgets.base import fitted, is_attended
+from overtone.widgets.base import fitted, for_export, is_attended
 
 # Drawing pauses training, so it gets at most this share of the time.
 DRAWING_SHARE, SHORTEST_PAUSE = 0.05, 1.0
@@ -38,7 +38,8 @@ def live_curves(curves: Curves, *, title: str = "") -> Iterator[Callable[[], Non
     try:
         yield redraw
     finally:
-        handle.update(progress(curves, title=title)._repr_mimebundle_(), raw=True)
+        figure = progress(curves, title=title)
+        handle.update(figure._repr_mimebundle_() | for_export(figure), raw=True)
         for widget in (*box.children, box):
             widget.close()
 

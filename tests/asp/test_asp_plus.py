@@ -20,7 +20,9 @@ def verdicts(graph):
 def test_the_covariance_form_is_the_loss_over_all_pairs():
     h, positives = torch.randn(2, 30, 5)
     plain = hfc_loss((h * positives).sum(dim=1), h @ h.T, torch.ones(30, 30), alpha=1)
-    torch.testing.assert_close(covariance_loss(h, positives, torch.zeros(5, 5)), plain)
+    torch.testing.assert_close(
+        covariance_loss((h * positives).sum(1).mean(), h.T @ h / len(h)), plain
+    )
 
 
 @pytest.mark.parametrize("gamma", [-0.5, 0.5])

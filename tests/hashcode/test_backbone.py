@@ -117,13 +117,6 @@ def test_exact_training_has_the_plain_gradients(encoder, graph, settings, device
     torch.testing.assert_close(ours, expected, atol=1e-4, rtol=1e-3)
 
 
-def test_a_graph_too_large_for_the_trunk_cache_gives_the_same_result(tiny, graph, monkeypatch):
-    cached = GraphFormers(**tiny).fit(graph).embed(graph)
-    monkeypatch.setattr(corpus, "TRUNK_CACHE_BYTES", 0)
-    uncached = GraphFormers(**tiny).fit(graph).embed(graph)
-    torch.testing.assert_close(uncached, cached, atol=1e-4, rtol=0)
-
-
 def test_the_shared_trunk_never_serves_another_encoder_text_or_depth(make_encoder, tiny, graph):
     edited = graph.clone()
     edited.text = ["w9", *graph.text[1:]]

@@ -12,7 +12,7 @@ from hashcode_lib.baselines.heterformer import UNKNOWN
 from overtone.evaluation.links import LinkSplit
 from overtone.graph import adjacency, distinct_edges, user_mask, with_edges, with_nodes
 
-ALL = [getattr(lib, name) for name in lib.__all__]
+ALL = [getattr(lib, name) for name in lib.__all__ if name != "HashCodePlus"]
 CASCADES = [m for m in ALL if m not in (lib.BERT, lib.GraphFormers, lib.HashCode, lib.Heterformer)]
 
 

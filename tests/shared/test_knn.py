@@ -29,7 +29,7 @@ def assert_matches_scikit_learn(x, k, metric, device="cpu"):
 @pytest.mark.parametrize("density", [0.05, 0.6])
 @pytest.mark.parametrize("k", [1, 10, 149, 150, 1000])
 def test_ties_duplicates_zero_rows_and_large_k(metric, density, k, device, monkeypatch):
-    monkeypatch.setattr(knn, "BLOCK_ENTRIES", 1)
+    monkeypatch.setitem(knn.BLOCK_ENTRIES, device, 1)
     rng = np.random.default_rng(0)
     x = (rng.random((150, 30)) < density) * rng.integers(1, 3, (150, 30)).astype(np.float32)
     x[10:30], x[-4:] = x[0], 0

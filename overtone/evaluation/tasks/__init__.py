@@ -9,6 +9,7 @@ from overtone.evaluation.tasks.link import LinkTask
 from overtone.evaluation.tasks.node import NodeTask
 
 TASKS = ("link", "node", "transductive", "inductive")
+Task = LinkTask | NodeTask | ClassRankingTask
 
 
 def make_task(
@@ -18,7 +19,7 @@ def make_task(
     filtered: bool = True,
     candidates: int | str = CANDIDATES,
     train_share: float = 1.0,
-) -> LinkTask | NodeTask | ClassRankingTask:
+) -> Task:
     if name not in TASKS:
         raise unknown_name("task", name, TASKS)
     if not 0 < train_share <= 1 or (train_share < 1 and name != "link"):

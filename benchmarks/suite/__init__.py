@@ -1,0 +1,1 @@
+"""Every feature, timed at two sizes. `python -m benchmarks.suite` runs them."""
