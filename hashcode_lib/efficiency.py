@@ -14,9 +14,7 @@ from torch_geometric.data import Data
 from hashcode_lib.corpus import Corpus
 from hashcode_lib.embedding import embed_nodes
 from hashcode_lib.method import LinkMethod
-from hashcode_lib.subgraphs import SubgraphSampler
 from hashcode_lib.training import Trainer
-from hashcode_lib.views import HashCodeObjective
 from overtone.costs import peak_bytes, seconds
 from overtone.device import DeviceLike
 from overtone.graph import adjacency, distinct_edges, text_graph
@@ -111,9 +109,7 @@ class Bench:
                 embed_nodes(corpus, objective.sampler, centres)
 
         def train() -> None:
-            objective.states = type(objective.states)(corpus, objective.states.depth)
-            if isinstance(objective, HashCodeObjective):
-                objective.subgraphs = SubgraphSampler(links, objective.subgraphs.size)
+            objective.forget()
             trainer.step()
 
         batch = encode if work == "encoding" else train

@@ -84,7 +84,8 @@ class LinkObjective(Objective):
         self.streams = {"context": np.random.default_rng([seed, 1])}
         depth = self.network.context_depth + more_layers
         self.states = (StateTable if settings.refresh_every else FreshStates)(corpus, depth)
-        self._validation_table = StateTable(corpus, 0) if self.network.context_is_frozen else None
+        # It never goes stale, and so serves every step and validation.
+        self.frozen_context = StateTable(corpus, 0) if self.network.context_is_frozen else None
 
     def parameter_groups(self) -> list[dict[str, Any]]:
         trained = [weight for weight in self.parameters() if weight.requires_grad]
@@ -112,18 +113,24 @@ class LinkObjective(Objective):
     def forward(self, pairs: np.ndarray) -> dict[str, Tensor]:
         """The unweighted losses of the edges `pairs` [2, B]."""
         batch = self.draw(pairs)
-        self.states.fill(distinct_rows(batch.context)[0])
+        states = self.frozen_context or self.states
+        states.fill(distinct_rows(batch.context)[0])
 
         def read(rows: np.ndarray) -> Tensor:
             nodes, context = batch.ends[rows], batch.context[rows]
-            return self.network.read_nodes(self.corpus, nodes, context, self.states)
+            return self.network.read_nodes(self.corpus, nodes, context, states)
 
         ends = processes.together(np.arange(len(batch.ends)), read)
         with self.full_precision():
             return {"link": link_loss(ends.float(), batch.rivals, self.link_temperature)}
 
     def embed(self, nodes: np.ndarray) -> Tensor:
-        return embed_nodes(self.corpus, self.sampler, nodes, table=self._validation_table)
+        return embed_nodes(self.corpus, self.sampler, nodes, table=self.frozen_context)
+
+    def forget(self) -> None:
+        """Drop all that earlier steps computed, as a timing of one step needs."""
+        for states in filter(None, [self.states, self.frozen_context]):
+            states.clear()
 
     def state(self) -> State:
         streams = {name: stream.bit_generator.state for name, stream in self.streams.items()}

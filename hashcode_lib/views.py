@@ -74,11 +74,15 @@ class HashCodeObjective(LinkObjective):
         neighbours = np.column_stack([keys, batch.context[:count]]) if "nc" in used else NO_NODES
         members = self._subgraph_members(anchors)
         centres = batch.ends if "link" in used else anchors
-        needed, (context, neighbour_rows, member_rows) = distinct_rows(
-            batch.context[: len(centres)], neighbours, members
+        context, frozen = batch.context[: len(centres)], self.frozen_context
+        needed, (context_rows, neighbour_rows, member_rows) = distinct_rows(
+            NO_NODES if frozen else context, neighbours, members
         )
-        states = self.states.read(needed)
-        views = self._read_views(centres, count, states, context)
+        states = context_states = self.states.read(needed)
+        if frozen:  # Most of the context then never passes through the trained layer.
+            in_context, (context_rows,) = distinct_rows(context)
+            context_states = frozen.read(in_context)
+        views = self._read_views(centres, count, context_states, context_rows)
         ends, nodes, texts = views.centres, views.centres[:count], views.texts
         features = self._with_fresh_rows(states[:, -1], needed, anchors, texts)
 
@@ -103,6 +107,10 @@ class HashCodeObjective(LinkObjective):
                     found["nsc"] = losses.node_subgraph_loss(nodes, own, unrelated, contrast)
             found |= self._own(views, unrelated)
         return found
+
+    def forget(self) -> None:
+        super().forget()
+        self.subgraphs = SubgraphSampler(self.links, self.settings.subgraph_size)
 
     def _own(self, views: Views, unrelated: Tensor) -> dict[str, Tensor]:
         own, used = self.own_losses(views, unrelated, self.contrast), self.weights.keys()

@@ -23,7 +23,11 @@ def row(name: str, nodes: int, kind: str, rates: dict[str, float]) -> dict[str, 
     sizes = [round(case.size * nodes / part) for part in (10, 1)] if case.size else [0]
     for size in sizes:
         with TemporaryDirectory() as workspace:
-            runs.append(isolated(measure, name, size, kind, workspace))
+            try:
+                runs.append(isolated(measure, name, size, kind, workspace))
+            except Exception as error:  # One case's failure should not cost the others' times.
+                say(f"{name} failed at {size:,} nodes: {error!r}")
+                return {"Work": name, "Seconds": "failed"}
     last = runs[-1]
     cells = {"Work": name, "Nodes": " / ".join(f"{size:,}" for size in sizes if size)}
     cells["Seconds"] = " / ".join(f"{run.seconds:.2f}" for run in runs)

@@ -65,8 +65,7 @@ def test_any_small_graph_gives_embeddings_or_has_too_few_edges(kind, encoder, da
 
 @families
 def test_a_hub(kind, encoder):
-    # ASP's exact kNN takes time in the square of the nodes, whatever the edges.
-    leaves = torch.arange(1, 1 + (100_000 if kind is HashCodePlus else 5_000))
+    leaves = torch.arange(1, 100_001)
     graph = Data(
         edge_index=torch.stack([0 * leaves, leaves]), text=["w0", *TEXTS * (len(leaves) // 40)]
     )
