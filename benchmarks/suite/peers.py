@@ -1,6 +1,7 @@
 """The same work in the libraries that users would otherwise reach for."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import torch
@@ -17,8 +18,8 @@ from overtone.evaluation.labels import Labels
 from overtone.evaluation.probe import STRENGTHS
 from overtone.text.encoder import TextMethod
 
-# The fastest of 32, 128 and 512 on a CPU. Its default is 32.
-SENTENCES_AT_ONCE = 128
+# On a CPU its default of 32 is as fast as 128, and faster than 512.
+SENTENCES_AT_ONCE = {"cpu": 32, "cuda": 1024}
 
 
 def sentence_transformers(settings: TextMethod, hardware: Hardware) -> Callable[..., object]:
@@ -26,7 +27,9 @@ def sentence_transformers(settings: TextMethod, hardware: Hardware) -> Callable[
 
     model = SentenceTransformer(settings.encoder, device=str(hardware.device))
     model.max_seq_length = settings.max_tokens
-    return hardware.autocast()(lambda texts: model.encode(texts, batch_size=SENTENCES_AT_ONCE))
+    return hardware.autocast()(
+        partial(model.encode, batch_size=SENTENCES_AT_ONCE[hardware.device.type])
+    )
 
 
 def knn(x: Tensor, k: int) -> object:
