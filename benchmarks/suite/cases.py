@@ -191,7 +191,7 @@ CASES = {
     "DGI, 20 epochs": Case(infomax, 0.5, "PyG"),
     "ASP, 20 mini-batches": Case(asp_epochs),
     **{
-        f"{name}.{stage}": Case(partial(method, getattr(library, name), stage), size)
+        f"{library.__name__}.{name}.{stage}": Case(partial(method, getattr(library, name), stage), size)
         for library, size in [(asp_lib, 0.5), (hashcode_lib, 0.1)]
         for name in library.__all__
         for stage in ("fit", "embed")

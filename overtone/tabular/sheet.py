@@ -20,7 +20,7 @@ from overtone.tabular.columns import USUAL, Layout, plain
 
 DELIMITED, JSON_LINES = (".csv", ".tsv", ".txt", ".tab"), (".jsonl", ".ndjson")
 SUFFIXES = (*DELIMITED, *JSON_LINES, ".parquet", ".xlsx")
-DELIMITERS, HEADER_WITHIN, ROWS_AT_ONCE = ",;\t| ", 30, 100_000
+DELIMITERS, HEADER_WITHIN, CELLS_AT_ONCE = ",;\t| ", 30, 500_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -165,7 +165,8 @@ def _find_header(
 
 
 def _below_header(name: str, rows: Iterator[list[str]], header_row: int) -> pd.DataFrame:
-    chunk: dict[int, list[str]] = {}
+    # Tuples of strings, which the garbage collector soon stops walking through.
+    chunk: dict[int, tuple[str, ...]] = {}
     parts, number = [], header_row
 
     def flush() -> None:
@@ -185,8 +186,8 @@ def _below_header(name: str, rows: Iterator[list[str]], header_row: int) -> pd.D
                     f"{name}, row {number}: it has {len(row)} cells and the header {named}. "
                     f"Complete or remove it, or put quotes around a cell: {_some(row)}."
                 )
-            chunk[number] = row if len(row) == width else [*row, *[""] * width][:width]
-            if len(chunk) == ROWS_AT_ONCE:
+            chunk[number] = (*row, *[""] * (width - len(row)))[:width]
+            if len(chunk) * width >= CELLS_AT_ONCE:
                 flush()
     except csv.Error as error:
         raise ValueError(

@@ -4,6 +4,7 @@ import warnings
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from pandas.api.types import is_datetime64_any_dtype, is_list_like, is_numeric_dtype
 from pandas.tseries.api import guess_datetime_format
 
@@ -30,6 +31,8 @@ def is_numeric(sheet: Sheet, column: str) -> bool:
     cells = sheet.frame[column]
     if is_numeric_dtype(cells):
         return bool(cells.notna().any())
+    if (plain := _plain(cells)) is not None and len(plain) and np.isfinite(plain).all():
+        return True
     if holds_lists(cells):
         sheet = Sheet("", cells.head(100).explode().to_frame())
     texts = sheet.strings(column).str.lower()
@@ -41,11 +44,16 @@ def numbers(sheet: Sheet, columns: list[str], layout: Layout, way_out: str) -> n
     """[rows, values] in double precision. A column of lists gives several values."""
     frame = sheet.frame
     typed = {c for c in columns if is_numeric_dtype(frame[c]) or holds_lists(frame[c])}
-    texts = {c: sheet.strings(c).str.lower() for c in columns if c not in typed}
+    plain = {c: _plain(frame[c]) for c in columns if c not in typed}
+    # Only where no cell could have another decimal mark. The rest takes ten times as long.
+    is_plain = layout.decimal != "," and sheet.delimiter != ";"
+    is_plain &= all(values is not None for values in plain.values())
+    texts = {} if is_plain else {c: sheet.strings(c).str.lower() for c in plain}
     decimal = layout.decimal or _decimal_mark(sheet, texts)
     found = []
     for column in columns:
-        values = _typed(sheet, column) if column in typed else _parsed(texts[column], decimal)
+        values = _parsed(texts[column], decimal) if column in texts else plain.get(column)
+        values = _typed(sheet, column) if values is None else values
         if not (is_good := (np.abs(values) < np.finfo(np.float32).max).all(axis=1)).all():
             row = frame.index[is_good.argmin()]
             cell = sheet.strings(column)[row][:40]
@@ -102,6 +110,16 @@ def _dates(texts: pd.Series, form: str | None) -> pd.Series:
         forms = {guess_datetime_format(texts.iloc[0], dayfirst=first) for first in (True, False)}
     whole = [dates for form in forms if form and (dates := read(form)).notna().all()]
     return whole[0] if whole and whole[0].equals(whole[-1]) else plain
+
+
+def _plain(cells: pd.Series) -> np.ndarray | None:
+    """[rows, 1], if the column is text and all of it is written as programs write numbers."""
+    if not isinstance(cells.dtype, pd.StringDtype):
+        return None
+    try:
+        return pa.array(cells).cast(pa.float64()).to_numpy(zero_copy_only=False)[:, None]
+    except pa.ArrowInvalid:
+        return None
 
 
 def _typed(sheet: Sheet, column: str) -> np.ndarray:
