@@ -7,7 +7,6 @@ channels:
 dependencies:
   - python>=3.11,<3.14
   - accelerate>=1.10
-  - faiss-cpu>=1.10
   - huggingface_hub>=1.0
   - loky>=3.5
   - networkx>=3.4
@@ -39,4 +38,4 @@ dependencies:
   - umap-learn>=0.5.9
   - pip
   - pip:
-      - --editable .
+      - --editable .  # This brings Faiss, which pip would install over a conda copy.

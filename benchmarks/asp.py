@@ -80,7 +80,7 @@ def side_by_side(
         rival = f"{name.partition(',')[0]}, plain"
         gain = median(times[rival] / times[name] for times in rounds) if rival in versions else None
         rows.append([name, median(times[name] for times in rounds), gain, peaks.get(name)])
-    return tabulate(rows, ["", "Seconds", "Times as fast", "Peak GB"], floatfmt=".3g")
+    return tabulate(rows, ["", "Seconds", "Times as fast", "Peak host GB"], floatfmt=".3g")
 
 
 def main() -> None:

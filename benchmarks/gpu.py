@@ -18,6 +18,7 @@ from asp_lib import ASP
 from benchmarks import asp
 from benchmarks.graphformers import Bench
 from benchmarks.graphs import feature_graph
+from benchmarks.isolated import isolated
 from benchmarks.plain_graphformers import PlainGraphFormers
 from hashcode_lib import GraphFormers, HashCode, efficiency
 from hashcode_lib.efficiency import CENTRES, TOKENS, Sizes, star_pairs
@@ -41,7 +42,7 @@ def random_encoder(folder: Path, **shape: int) -> str:
 def plain_costs(
     method: GraphFormers, work: str, repeats: int, hardware: Hardware
 ) -> tuple[float, float]:
-    """Milliseconds, and the GiB that one batch adds."""
+    """Milliseconds, and GiB with the weights and in training the optimiser's state."""
     bench = Bench(star_pairs(WORDS, method.neighbours), method.encoder, hardware, CENTRES // 2)
     bench.released, centres = method, np.arange(CENTRES)
     bench.edges = torch.tensor(centres).view(2, -1)
@@ -56,7 +57,9 @@ def plain_costs(
         batch = partial(torch.no_grad()(hardware.autocast()(model)), centres, context)
     batch()
     taken = median(bench.seconds(batch) for _ in range(repeats))
-    return 1000 * taken, peak_bytes(batch, hardware.device) / 2**30
+    weights = sum(weight.nbytes for weight in bench.untrained(method).network.parameters())
+    held = weights * (3 if work == "training" else 1)
+    return 1000 * taken, (held + peak_bytes(batch, hardware.device)) / 2**30
 
 
 def table_3(encoder: str, sizes: Sizes, hardware: Hardware) -> str:
@@ -73,13 +76,15 @@ def table_3(encoder: str, sizes: Sizes, hardware: Hardware) -> str:
     for (work, count), costs in ours.groupby(["work", "neighbours"]):
         row, method = {"Work": work, "Neighbours": count}, exact.replace(neighbours=count)
         if costs["milliseconds"].notna().all():
-            row["Plain, ms"], row["Plain, GiB added"] = plain_costs(
-                method, work, sizes.repeats, hardware
-            )
+            row["Plain, ms"], row["Plain, GiB"] = plain_costs(method, work, sizes.repeats, hardware)
         for cost in costs.itertuples():
             row |= {f"{cost.method}, ms": cost.milliseconds, f"{cost.method}, GiB": cost.GiB}
         rows.append(row)
-    return tabulate(rows, "keys", "pipe", floatfmt=".3g")
+    return tabulate(rows, "keys", "pipe", floatfmt=",.2f")
+
+
+def _asp(nodes: int, device: str) -> str:
+    return asp.side_by_side(ASP(), feature_graph(nodes), device, skip=["kNN, plain"])
 
 
 def main() -> None:
@@ -94,7 +99,7 @@ def main() -> None:
         encoder = random_encoder(Path(folder))
         print(table_3(encoder, Sizes(neighbours=given.neighbours), hardware), flush=True)
     for nodes in given.nodes:
-        table = asp.side_by_side(ASP(), feature_graph(nodes), given.device, skip=["kNN, plain"])
+        table = isolated(_asp, nodes, given.device)
         print(f"\nASP on {nodes:,} nodes, fp32\n{table}", flush=True)
 
 

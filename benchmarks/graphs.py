@@ -27,7 +27,7 @@ def feature_graph(nodes: int, kind: str = "power-law", features: int = 128) -> D
         return by_class[np.searchsorted(totals[1:-1], drawn)]
 
     wanted = EDGES_PER_NODE * nodes
-    own = rng.integers(CLASSES, size=round(1.1 * wanted))  # Some are drawn twice.
+    own = rng.integers(CLASSES, size=round(1.3 * wanted))  # Some are drawn twice.
     other = (
         own + rng.integers(1, CLASSES, len(own)) * (rng.random(len(own)) > HOMOPHILY)
     ) % CLASSES

@@ -65,7 +65,7 @@ def main() -> None:
 
     plain = plain_curve(bench, split.validation, 60 * given.minutes)
     best = max(plain, key=lambda point: point[2])
-    rows = [("Plain GraphFormers", plain[-1][0], plain[-1][1], *best[2:], best[0], best[1])]
+    rows: list[tuple[object, ...]] = [("Plain GraphFormers", *plain[-1][:2], best[2], *best[:2])]
     for kind in (GraphFormers, HashCode):
         method = kind.preset("quick", steps=given.steps)
         start = partial(bench.trainer, method, bench.untrained(method))

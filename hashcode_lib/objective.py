@@ -83,9 +83,10 @@ class LinkObjective(Objective):
         self.sampler = NeighbourSampler(links, settings.neighbours, self.network.readers(corpus))
         self.streams = {"context": np.random.default_rng([seed, 1])}
         depth = self.network.context_depth + more_layers
-        self.states = (StateTable if settings.refresh_every else FreshStates)(corpus, depth)
         # It never goes stale, and so serves every step and validation.
         self.frozen_context = StateTable(corpus, 0) if self.network.context_is_frozen else None
+        needs_table = settings.refresh_every and (depth or not self.frozen_context)
+        self.states = (StateTable if needs_table else FreshStates)(corpus, depth)
 
     def parameter_groups(self) -> list[dict[str, Any]]:
         trained = [weight for weight in self.parameters() if weight.requires_grad]

@@ -60,7 +60,7 @@ class StateTable:
 
     def put(self, texts: Tensor | np.ndarray, states: Tensor) -> None:
         rows = self._row_of[texts := np.asarray(texts)]
-        new = np.count_nonzero(rows < 0)
+        new = int((rows < 0).sum())
         rows[rows < 0] = self._used + np.arange(new)
         self._states.index_copy_(0, upload(rows, self.corpus.device), states.to(self._states))
         self._row_of[texts], self._used = rows, self._used + new

@@ -52,6 +52,10 @@ def encoded_text(method: TextMethod, graph: Data, device: torch.device) -> Tenso
     return _encode(tuple(node_texts(graph)), reader, revision, device)
 
 
+def forget_encoded() -> None:
+    _encode.cache_clear()
+
+
 @lru_cache(maxsize=2)
 def _encode(
     texts: tuple[str, ...], reader: TextMethod, revision: str, device: torch.device

@@ -13,6 +13,7 @@ import torch
 import torch.distributed as dist
 
 from overtone import processes
+from overtone.features import forget_encoded
 from overtone.progress import say
 
 Work = Callable[[torch.device], object]
@@ -35,6 +36,7 @@ def helpers(count: int, device: torch.device, work: Work) -> Iterator[None]:
     from loky import ProcessPoolExecutor  # It carries classes typed in a notebook too.
 
     devices, threads = _devices(count, device), torch.get_num_threads()
+    forget_encoded()  # The others would wait for this one's share of texts that it has already.
     say(f"Starting {count} processes.")
     with ExitStack() as stack:
         folder = Path(stack.enter_context(TemporaryDirectory()))

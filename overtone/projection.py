@@ -16,8 +16,6 @@ from overtone.knn import nearest_neighbours
 from overtone.progress import say
 
 FEWEST_FOR_UMAP = 16
-# Up to here the exact search beats UMAP's own, which is compiled anew in every process.
-EXACT_NEIGHBOURS_UP_TO = 40_000
 
 
 @remember_code
@@ -57,10 +55,10 @@ def _umap(rows: Tensor, dimensions: int, neighbours: int, seed: int) -> Tensor:
 
     say(f"Projecting {len(rows):,} points to {dimensions}-D.")
     options: dict[str, object] = {"n_components": dimensions, "random_state": seed, "n_jobs": 1}
-    if len(rows) <= EXACT_NEIGHBOURS_UP_TO:
-        others, distances = nearest_neighbours(rows, neighbours - 1)
-        nodes = torch.cat([torch.arange(len(rows))[:, None], others], dim=1)
-        options["precomputed_knn"] = (nodes.numpy(), pad(distances, (1, 0)).numpy())
+    # UMAP's own search is compiled anew in every process.
+    others, distances = nearest_neighbours(rows, neighbours - 1)
+    nodes = torch.cat([torch.arange(len(rows))[:, None], others], dim=1)
+    options["precomputed_knn"] = (nodes.numpy(), pad(distances, (1, 0)).numpy())
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "compatibility_layout")  # An option that 0.5 lacks.
         warnings.filterwarnings("ignore", "precomputed_knn")  # Only `transform` needs an index.

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag
 
-CACHED_ENTRIES, STRIP_WIDTH = 2**18, 32
+CACHED_ENTRIES, GPU_ENTRIES, STRIP_WIDTH = 2**18, 2**26, 32
 LONGEST_STRIP = 2**18  # Beyond this many rows, even a strip is read from main memory.
 
 
@@ -29,6 +29,10 @@ class Pattern:
         """The transpose, and the place here of each of its entries. Sorted once, used each step."""
         columns, order = self.columns.sort(stable=True)
         return Pattern(columns, self.rows[order], self.shape[::-1]), order
+
+    def dots(self, a: Tensor, b: Tensor) -> Tensor:
+        """a_i·b_j at each entry (i, j), without a copy of either row for every entry."""
+        return _Dots.apply(self, a, b)
 
     def multiply(self, values: Tensor, dense: Tensor, times: int) -> Tensor:
         """Mᵗⁱᵐᵉˢ · dense. On a CPU, a strip of columns that is read often stays in the cache."""
@@ -99,3 +103,22 @@ class _Product(torch.autograd.Function):
         transposed, order = ctx.matrix.pattern.transposed
         values = ctx.matrix.values.index_select(0, order)
         return None, transposed.multiply(values, gradients[0], ctx.times), None
+
+
+class _Dots(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, pattern: Pattern, a: Tensor, b: Tensor) -> Tensor:
+        ctx.pattern = pattern
+        ctx.save_for_backward(a, b)
+        size = max(1, (CACHED_ENTRIES if a.is_cpu else GPU_ENTRIES) // a.shape[1])
+        parts = zip(pattern.rows.split(size), pattern.columns.split(size), strict=True)
+        return torch.cat([(a.index_select(0, i) * b.index_select(0, j)).sum(1) for i, j in parts])
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[None, Tensor, Tensor | None]:
+        a, b = (rows.detach() for rows in ctx.saved_tensors)
+        to_a = ctx.pattern.multiply(gradients[0], b, 1)
+        if not ctx.needs_input_grad[2]:
+            return None, to_a, None
+        transposed, order = ctx.pattern.transposed
+        return None, to_a, transposed.multiply(gradients[0].index_select(0, order), a, 1)

@@ -15,7 +15,7 @@ from overtone.infonce import RivalSums, Temperature, info_nce
 from overtone.infonce.unit import unit_rows
 from overtone.method import Space
 from overtone.propagation import Propagation
-from overtone.sparse import SparseMatrix
+from overtone.sparse import Pattern, SparseMatrix
 
 
 class GraphACL(Contrastive):
@@ -65,11 +65,12 @@ class _GraphACL(Network[GraphACL]):
         links = inputs.graph.links.pattern
         if samples:
             nodes = torch.arange(len(v), device=v.device).repeat_interleave(samples)
-            positives = _dots(p, nodes, u, inputs.random_neighbours(nodes))
-            negatives = _dots(v, nodes, v, torch.randint_like(nodes, len(v))).view(-1, samples)
+            positives = Pattern(nodes, inputs.random_neighbours(nodes), links.shape).dots(p, u)
+            drawn = Pattern(nodes, torch.randint_like(nodes, len(v)), links.shape)
+            negatives = drawn.dots(v, v).view(-1, samples)
             log_rivals = (negatives / temperature).logsumexp(dim=1)
         else:
-            nodes, positives = links.rows, _dots(p, links.rows, u, links.columns)
+            nodes, positives = links.rows, links.dots(p, u)
             others = self.rivals({"v": v}, [("v", "v")], positives)["v", "v"]
             log_rivals = (others + torch.e ** (1 / temperature)).log()
         each = info_nce(positives / temperature, log_rivals.index_select(0, nodes))
@@ -88,7 +89,3 @@ class _GraphACL(Network[GraphACL]):
 
 def _without_loops(inputs: Inputs) -> Propagation:
     return Propagation(inputs.edges, inputs.num_nodes, self_loops=False)
-
-
-def _dots(a: Tensor, rows_of_a: Tensor, b: Tensor, rows_of_b: Tensor) -> Tensor:
-    return (a.index_select(0, rows_of_a) * b.index_select(0, rows_of_b)).sum(dim=1)

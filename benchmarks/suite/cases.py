@@ -162,7 +162,7 @@ def asp_epochs(nodes: int, kind: str) -> Timed:
 
 
 def notebook(name: str, nodes: int, kind: str) -> Timed:
-    given = ["-p", "preset", "smoke"]
+    given = ["-p", "preset", "smoke"] + ["-p", "neighbours", "[3,30]"] * (name == "efficiency")
     if nodes:
         given += [
             "-p",
@@ -191,14 +191,16 @@ CASES = {
     "DGI, 20 epochs": Case(infomax, 0.5, "PyG"),
     "ASP, 20 mini-batches": Case(asp_epochs),
     **{
-        f"{library.__name__}.{name}.{stage}": Case(partial(method, getattr(library, name), stage), size)
+        f"{library.__name__}.{name}.{stage}": Case(
+            partial(method, getattr(library, name), stage), size
+        )
         for library, size in [(asp_lib, 0.5), (hashcode_lib, 0.1)]
         for name in library.__all__
         for stage in ("fit", "embed")
     },
     **{
         f"{path.stem} notebook": Case(
-            partial(notebook, path.stem), 0.1 * (path.stem != "efficiency")
+            partial(notebook, path.stem), 0.5 * (path.stem != "efficiency")
         )
         for path in sorted(NOTEBOOKS.glob("*.ipynb"))
     },

@@ -22,6 +22,7 @@ from overtone.evaluation.links import candidate_pairs, directed, rank_scored
 from overtone.graph import checked_edges
 from overtone.infonce import weighted_info_nce
 from overtone.method import Space
+from overtone.processes import together
 from overtone.progress import progress_bar
 from overtone.text.encoder import TextEncoder
 from overtone.text.packing import Packing
@@ -99,8 +100,7 @@ class PairObjective(LinkObjective):
         queries = np.arange(size)[:, None]
         keys = size + (queries + offsets) % size
         ends = np.stack(np.broadcast_arrays(queries, keys), axis=2).reshape(-1, 2)
-        network = cast(PairNetwork, self.network)
-        scores = network.score(self.corpus, batch.ends[ends], batch.context[ends]).view(size, -1)
+        scores = _scores(self.corpus, batch.ends[ends], batch.context[ends]).view(size, -1)
         rivals = batch.rivals.gather(1, self.tensor(keys))[:size]
         loss = weighted_info_nce(scores[:, 0], scores, rivals, temperature=self.link_temperature)
         return {"link": loss}
@@ -166,9 +166,14 @@ def score_all(corpus: Corpus, sampler: NeighbourSampler, pairs: Tensor) -> Tenso
     lengths = network.parts(corpus, ends, context)[1].sum(axis=(1, 2))
     with progress_bar("scoring", len(ends), "pair") as bar:
         for chunk in chunks_by_length(lengths, corpus.device):
-            scores[chunk] = network.score(corpus, ends[chunk], context[chunk]).float().cpu()
+            scores[chunk] = _scores(corpus, ends[chunk], context[chunk]).float().cpu()
             bar.update(len(chunk))
     return scores[copies]
+
+
+def _scores(corpus: Corpus, pairs: np.ndarray, context: np.ndarray) -> Tensor:
+    score = cast(PairNetwork, corpus.network).score
+    return together(np.arange(len(pairs)), lambda own: score(corpus, pairs[own], context[own]))
 
 
 def _tensor(array: np.ndarray, corpus: Corpus) -> Tensor:

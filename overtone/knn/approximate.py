@@ -8,6 +8,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from overtone.transfer import upload
+
 # Some rows, their candidates or None for every row, and the dot products with those.
 Products = tuple[Tensor, Tensor | None, Tensor]
 
@@ -38,7 +40,7 @@ def candidate_products(rows: Tensor, k: int) -> Iterator[Products]:
     for block in blocks:
         others = index.search(unit(block), blur * (2 * k + 30))[1]
         products = _dot_products(values, block.cpu().numpy(), others)
-        yield block, *(torch.from_numpy(part).to(rows.device) for part in (others, products))
+        yield block, upload(others, rows.device), upload(products, rows.device)
 
 
 @numba.njit(cache=True, fastmath=True)

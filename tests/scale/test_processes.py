@@ -30,6 +30,7 @@ VARIANTS = [
     (lib.GraphFormers, EXACT),
     (lib.Heterformer, {}),
     (lib.BERTGAT, {}),
+    (lib.BERT, {}),
 ]
 
 
@@ -83,6 +84,12 @@ def test_fit_with_a_class_typed_here_is_watched_interrupted_and_leaves_nothing(t
         runs[count] = seen[-1][0], stopped.value.model.embed(graph)
     torch.testing.assert_close(runs[2], runs[1], atol=1e-3, rtol=0)
     assert (torch.get_num_threads(), dist.is_initialized()) == (threads, False)
+
+
+def test_text_that_only_the_caller_has_encoded_is_shared_out_all_the_same(encoder, graph):
+    method = lib.HashCodePlus.preset("smoke", encoder=encoder, precision="fp32")
+    one, two = (method.fit(graph, device="cpu", processes=n).embed(graph) for n in (1, 2))
+    torch.testing.assert_close(two, one, atol=1e-2, rtol=0)
 
 
 def test_a_helpers_error_reaches_the_caller():

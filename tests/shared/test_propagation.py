@@ -5,7 +5,7 @@ from torch_geometric.utils import erdos_renyi_graph, to_dense_adj
 
 from overtone import sparse
 from overtone.propagation import Propagation
-from overtone.sparse import SparseMatrix
+from overtone.sparse import Pattern, SparseMatrix
 
 
 @pytest.mark.parametrize("density", [0, 0.3])
@@ -35,3 +35,14 @@ def test_dropping_equals_building_the_graph_from_the_edges_that_are_left():
     left = thinned.T.clone().fill_diagonal_(0).nonzero().T
     assert left.shape[1] / edges.shape[1] == pytest.approx(0.75, abs=0.04)
     torch.testing.assert_close(thinned, Propagation(left, 80).matrix().to_dense())
+
+
+def test_dots_on_a_pattern_match_the_dense_product_with_its_gradients(device, monkeypatch):
+    monkeypatch.setattr("overtone.sparse.CACHED_ENTRIES", 20)
+    rows, columns = torch.randint(9, (40,)).sort().values, torch.randint(7, (40,))
+    pattern = Pattern(rows.to(device), columns.to(device), (9, 7))
+    a, b = (torch.randn(size, 4, device=device, requires_grad=True) for size in (9, 7))
+    ours, plain = pattern.dots(a, b), (a @ b.T)[rows, columns]
+    torch.testing.assert_close(ours, plain)
+    found, expected = (torch.autograd.grad(dots.sin().sum(), [a, b]) for dots in (ours, plain))
+    torch.testing.assert_close(found, expected)
