@@ -162,7 +162,7 @@ class ASPPlusNetwork(Network[ASPPlus]):
 
     def _filtered(self, inputs: Inputs, h: Tensor) -> Tensor:
         start = h + self.settings.attribute_weight * (inputs.derived(self._nearest) @ h)
-        matrix = inputs.graph.matrix() if self.gamma > 0 else inputs.derived(_without_loops)
+        matrix = inputs.derived(_averaging if self.gamma > 0 else _without_loops)
         filtered = start
         for _ in range(FILTER_HOPS):
             filtered = (matrix @ filtered).mul_(self.gamma).add_(start)
@@ -196,6 +196,13 @@ class ASPPlusNetwork(Network[ASPPlus]):
 
     def _log_sizes(self, inputs: Inputs) -> Tensor:
         return (inputs.dense.norm(dim=1) / self.size[0] + 0.1).log()
+
+
+def _averaging(inputs: Inputs) -> SparseMatrix:
+    """S with rows that sum to 1. In S itself, a node that links to hubs hears mostly itself."""
+    matrix = inputs.graph.matrix()
+    totals = matrix @ torch.ones_like(inputs.dense[:, :1])
+    return matrix.with_values(matrix.values / totals[matrix.pattern.rows, 0])
 
 
 def _without_loops(inputs: Inputs) -> SparseMatrix:

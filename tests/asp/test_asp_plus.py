@@ -8,6 +8,7 @@ from torch_geometric.data import Data
 import overtone as ot
 from asp_lib import ASPPlus
 from asp_lib.losses import covariance_loss
+from benchmarks.graphs import feature_graph
 from hashcode_lib.losses import hfc_loss
 from overtone.synthetic import block_model
 
@@ -37,7 +38,7 @@ def test_the_bands_are_the_dense_formulas(blocks, gamma, device):
     links = torch.zeros(40, 40).index_put_(tuple(graph.edge_index), torch.ones(1))
     links = (links + links.T).sign().fill_diagonal_(0)
     a, s = (m / (m.sum(0) * m.sum(1)[:, None]).sqrt() for m in (links, links + torch.eye(40)))
-    system = torch.eye(40) - gamma * (s if gamma > 0 else a)
+    system = torch.eye(40) - gamma * (s / s.sum(1, keepdim=True) if gamma > 0 else a)
     filtered = torch.linalg.solve(system, h + 0.5 * h[nearest].mean(dim=1))
     fade = 0.75 if gamma > 0 else 1
     bands = [(1, filtered), (0.7 * fade, x), (0.5 * fade, a @ h), (0.5 * fade, a @ a @ h)]
@@ -54,6 +55,10 @@ def test_it_picks_its_filter_without_labels_and_beats_raw_features(homophily, si
     found = verdicts(graph)
     assert found["Raw features"] == "lower"
     assert found["Raw features, propagated"] != "higher"
+
+
+def test_hubs_do_not_put_it_below_propagated_features():
+    assert verdicts(feature_graph(6000, "power-law"))["Raw features, propagated"] != "higher"
 
 
 def test_training_earns_its_cost_on_words(blocks):
