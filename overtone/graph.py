@@ -150,8 +150,11 @@ def text_graph(edges: np.ndarray, texts: list[str], **attributes: object) -> Dat
 
 def are_linked(links: csr_array, left: np.ndarray, right: np.ndarray) -> np.ndarray:
     """A boolean [len(left), len(right)]: is the pair an edge, or one node twice?"""
-    left, right = left[:, None], right[None, :]
-    return has_edges(links, left, right) | (left == right)
+    # Slicing reads these rows whole and makes a pass over the nodes. That pays for many pairs.
+    slicing = (links.indptr[left + 1] - links.indptr[left]).sum() + links.shape[1] / 10
+    if slicing < len(left) * len(right):
+        return links[left][:, right].toarray() | (left[:, None] == right)
+    return has_edges(links, left[:, None], right) | (left[:, None] == right)
 
 
 def has_edges(links: csr_array, left: np.ndarray, right: np.ndarray) -> np.ndarray:

@@ -23,7 +23,7 @@ from hashcode_lib.corpus import Corpus
 from hashcode_lib.training import Trainer
 from overtone import disk, export, knn
 from overtone.device import Hardware
-from overtone.graph import adjacency, distinct_edges, has_edges
+from overtone.graph import adjacency, are_linked, distinct_edges, has_edges
 from overtone.synthetic import block_model
 from tests.conftest import needs_gpu
 
@@ -139,6 +139,9 @@ def test_edge_look_ups_match_the_dense_matrix(pairs):
     links, nodes = adjacency(torch.tensor(pairs).T, 7), np.arange(-1, 7)
     found = has_edges(links, nodes[:, None], nodes)
     assert (found == np.pad(links.toarray(), (1, 0))).all()
+    for some in (np.arange(7), np.array([3])):
+        expected = (links.toarray() | np.eye(7, dtype=bool))[:, some]
+        assert (are_linked(links, np.arange(7), some) == expected).all()
 
 
 class HostReads(TorchDispatchMode):
