@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo test lint compile-umap lab
+.PHONY: demo test lint compile-umap lab report reports
 
 demo: $(INSTALLED)
 	@mkdir -p runs
@@ -21,6 +21,14 @@ lint: $(INSTALLED)
 # Once and beside the linters, or every test process would do it.
 compile-umap: $(INSTALLED)
 	$(BIN)/python -c 'import numpy, overtone; overtone.project(numpy.eye(20))'
+
+# Hours. `make reports STUDIES=--missing` runs only what has no results yet.
+reports: $(INSTALLED)
+	set -f; $(BIN)/overtone reports $(STUDIES)
+
+report: $(INSTALLED)
+	@mkdir -p runs
+	$(BIN)/papermill notebooks/report.ipynb runs/report.ipynb --no-progress-bar
 
 lab: $(INSTALLED)
 	$(BIN)/jupyter lab notebooks/quickstart.ipynb --ServerApp.root_dir=. $(LAB_OPTIONS)

@@ -33,8 +33,10 @@ dependencies:
   - ipykernel>=6.29
   - ipywidgets>=8.1
   - jupyterlab>=4.4
+  - markdown-it-py>=3.0
   - papermill>=2.6
   - plotly>=6.0
+  - python-kaleido>=1.0
   - umap-learn>=0.5.9
   - pip
   - pip:

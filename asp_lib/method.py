@@ -14,7 +14,7 @@ from asp_lib.settings import kept_settings
 from asp_lib.training import Network, TrainingSettings, train
 from overtone.checkpoint import checkpoint_for
 from overtone.device import DeviceLike, Hardware
-from overtone.floors import RawFeatures
+from overtone.floors import FLOOR_HOPS, RawFeatures
 from overtone.graph import distinct_edges
 from overtone.infonce import Form
 from overtone.memory import require_memory
@@ -23,8 +23,6 @@ from overtone.progress import say
 from overtone.saved import Saved, read_model, write_model
 from overtone.text.encoder import TextMethod
 from overtone.text.pretrained import load_pretrained
-
-FLOOR_HOPS = 3
 
 
 class NetworkMethod(TrainingSettings):

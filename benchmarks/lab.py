@@ -42,7 +42,9 @@ def opened(page: Page, notebook: nbformat.NotebookNode, folder: Path) -> Iterato
     settings.mkdir(parents=True)
     (settings / "tracker.jupyterlab-settings").write_text('{"windowingMode": "none"}')
     command = [sys.executable, "-m", "jupyterlab", *SERVER_OPTIONS]
-    with subprocess.Popen([*command, "--log-level=ERROR"], cwd=folder, env=os.environ | own) as server:
+    with subprocess.Popen(
+        [*command, "--log-level=ERROR"], cwd=folder, env=os.environ | own
+    ) as server:
         try:
             while not (
                 found := [f for f in folder.glob(".RUNTIME/jpserver-*.json") if f.stat().st_size]

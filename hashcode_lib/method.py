@@ -21,7 +21,7 @@ from overtone.checkpoint import checkpoint_for
 from overtone.device import DeviceLike, Hardware
 from overtone.disk import MAPPED_ABOVE
 from overtone.evaluation.links import directed, hold_out
-from overtone.floors import FrozenText
+from overtone.floors import FLOOR_HOPS, FrozenText
 from overtone.graph import adjacency, checked_edges, distinct_edges, node_texts, user_mask, without
 from overtone.launch import helpers
 from overtone.memory import require_memory
@@ -31,7 +31,6 @@ from overtone.saved import Saved, read_model
 from overtone.text.encoder import TextEncoder, TextMethod
 from overtone.text.pretrained import encoder_shape
 
-FLOOR_HOPS = 3
 ACTIVATION_BYTES = 30  # For each token, dimension and trained layer, in bf16.
 # Every trial behind the quick preset, by class. `python -m hashcode_lib.search` writes it.
 SEARCH_FILE = Path(__file__).with_name("search.json")

@@ -10,7 +10,7 @@ import hashcode_lib
 import overtone as ot
 from hashcode_lib.method import SEARCH_FILE
 from hashcode_lib.paper import METHODS
-from overtone.workspace import atomic
+from overtone.workspace import write_text
 
 
 def main() -> None:
@@ -37,8 +37,7 @@ def main() -> None:
             f'"{key}": [\n  ' + ",\n  ".join(map(json.dumps, rows)) + "\n]"
             for key, rows in sorted(searches.items())
         ]
-        with atomic(SEARCH_FILE) as path:
-            path.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
+        write_text(SEARCH_FILE, "{\n" + ",\n".join(lines) + "\n}\n")
 
 
 if __name__ == "__main__":

@@ -27,10 +27,28 @@ from overtone.mixing import class_names, local_homophily
 from overtone.projection import project
 from overtone.runs import Runner
 
-LISTED_NEIGHBOURS = 5
+LISTED_NEIGHBOURS, SAMPLED_NODES = 5, 2000
 
 
-class Atlas:
+class Chart:
+    """What a scatter draws: `nodes`, with the columns "method x" and "method y" of each method."""
+
+    def __init__(self, nodes: pd.DataFrame, total: int | None = None) -> None:
+        self.nodes, self.total = nodes, total or len(nodes)
+        self.methods = [name.removesuffix(" x") for name in nodes if name.endswith(" x")]
+
+    def coordinates(self, method: str, dimensions: int = 2) -> np.ndarray:
+        return self.nodes[[f"{method} {axis}" for axis in "xyz"[:dimensions]]].to_numpy()
+
+    @cached_property
+    def titles(self) -> pd.Series:
+        """What a reader knows each node by: its text, or else any id."""
+        ids = "node " + self.nodes.get("id", pd.Series("", self.nodes.index)).astype(str)
+        texts = self.nodes.get("text", ids)
+        return texts.where(texts.str.strip() != "", ids)
+
+
+class Atlas(Chart):
     """`nodes` has each node's id and degree, and any text, label and local homophily."""
 
     def __init__(
@@ -54,6 +72,7 @@ class Atlas:
             y = node_labels(graph)
             self.nodes["label"] = np.array([*class_names(graph), None])[y.numpy()]
             self.nodes["local homophily"] = local_homophily(y, edges).numpy()
+        self.methods, self.total = list(embeddings), size
         self._coordinates: dict[tuple[str, int], np.ndarray] = {}
 
     def coordinates(self, method: str, dimensions: int = 2) -> np.ndarray:
@@ -61,13 +80,6 @@ class Atlas:
             projected = self.runner.derive(project, self.embeddings[method], dimensions)
             self._coordinates[key] = projected.numpy()
         return self._coordinates[key]
-
-    @cached_property
-    def titles(self) -> pd.Series:
-        """What a reader knows each node by: its text, or else its id."""
-        ids = "node " + self.nodes["id"].astype(str)
-        texts = self.nodes.get("text", ids)
-        return texts.where(texts.str.strip() != "", ids)
 
     def search(self, query: str) -> np.ndarray:
         """The node with this id, then those whose id, text or label has every word, in any case."""
@@ -101,14 +113,23 @@ class Atlas:
         }
         return self.nodes.iloc[list(nodes)].assign(**titles)
 
-    def export(self, folder: Path) -> list[Path]:
-        """nodes.csv with the 2-D coordinates, and each method's embeddings as Parquet."""
+    def placed(self) -> pd.DataFrame:
+        """`nodes`, with each method's 2-D coordinates."""
         places = {
             f"{method} {axis}": values
             for method in self.embeddings
             for axis, values in zip("xy", self.coordinates(method).T, strict=True)
         }
-        paths = [write_csv(self.nodes.assign(**places), folder / "nodes.csv")]
+        return self.nodes.assign(**places)
+
+    def sample(self) -> pd.DataFrame:
+        """Enough of `placed` to draw a `Chart`, with no ids or texts."""
+        rows = self.placed().drop(columns=["id", "text"], errors="ignore").round(2)
+        return rows.sample(min(SAMPLED_NODES, self.total), random_state=0)
+
+    def export(self, folder: Path) -> list[Path]:
+        """nodes.csv with the 2-D coordinates, and each method's embeddings as Parquet."""
+        paths = [write_csv(self.placed(), folder / "nodes.csv")]
         for number, (method, z) in enumerate(self.embeddings.items(), start=1):
             name = re.sub(r"\W+", "-", method.lower())
             paths.append(write_embeddings(z, self.graph, folder / f"{number}-{name}.parquet"))

@@ -1,7 +1,7 @@
 """Train several methods on the same splits and score them on the same test items."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from functools import partial
 from numbers import Integral
@@ -13,6 +13,7 @@ import pandas as pd
 from torch_geometric.data import Data
 
 from overtone.device import DeviceLike, Hardware
+from overtone.errors import unknown_name
 from overtone.evaluation.links import CANDIDATES
 from overtone.evaluation.tasks import Task, make_task
 from overtone.evaluation.tasks.node import Hits
@@ -29,6 +30,7 @@ def compare(
     *,
     task: str = "link",
     seeds: int | Iterable[int] = 1,
+    one_seed: Collection[str] = (),
     device: DeviceLike = None,
     floors: bool = True,
     filtered: bool = True,
@@ -45,6 +47,7 @@ def compare(
     task: "link" ranks held-out edges, and "node" classifies nodes with a linear probe.
         "transductive" and "inductive" rank each node's classes with an MLP.
     seeds: how many, or which.
+    one_seed: the names of slow methods that get only the first seed.
     floors: add the training-free floors of the first method that has any.
     filtered: False gives GraphFormers' protocol, where other true neighbours count as errors.
     candidates: 300 ranks a held-out edge within its block, and "all" among all nodes.
@@ -53,6 +56,9 @@ def compare(
     executor: a `concurrent.futures` one, such as Dask's, that gets a job per method and seed.
     """
     named, chosen_seeds = _name(methods), seed_list(seeds)
+    for name in one_seed:
+        if name not in named:
+            raise unknown_name("method", name, named)
     problem = make_task(
         task, graph, filtered=filtered, candidates=candidates, train_share=train_share
     )
@@ -62,9 +68,10 @@ def compare(
     say(f"Comparing on {Hardware.choose(device)}. {problem}")
 
     line_up = named | added
+    listed = {name: chosen_seeds[:1] if name in one_seed else chosen_seeds for name in line_up}
     # One run of a method that ignores its seed serves every seed.
     seeds_of = {
-        name: chosen_seeds[:1] if getattr(method, "deterministic", False) else chosen_seeds
+        name: chosen_seeds[:1] if getattr(method, "deterministic", False) else listed[name]
         for name, method in line_up.items()
     }
     jobs = {
@@ -80,7 +87,7 @@ def compare(
         {"method": name, "role": "floor" if name in added else "method", "seed": seed}
         | scored.get((name, seed), scored[name, chosen_seeds[0]])
         for name in line_up
-        for seed in chosen_seeds
+        for seed in listed[name]
     )
 
 

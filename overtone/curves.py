@@ -113,6 +113,12 @@ class Curves:
         ]
         return pd.DataFrame(rows) if rows else pd.DataFrame(columns=["method", "seed", "epoch"])
 
+    def frames(self) -> dict[str, pd.DataFrame]:
+        """Those three, and the "floors" that the checks are set against."""
+        floors = pd.DataFrame({"method": list(self.floors), "score": list(self.floors.values())})
+        found = {part: self.frame(part) for part in ("losses", "checks", "kept")}
+        return found | {"floors": floors, "checks": found["checks"].assign(metric=self.metric)}
+
     def save_model(self, folder: Path) -> Path:
         """An interrupted model gets a name of its own, so that it never replaces a finished one."""
         return self.model.save(

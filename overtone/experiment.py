@@ -1,7 +1,8 @@
 """One paper on one graph, as a notebook's parameters describe it."""
 
+import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
@@ -32,6 +33,7 @@ class Paper(Protocol):
     NAME: str
     KEY: str  # The value of a notebook's `method` parameter.
     METHOD: type[Method]
+    METHODS: dict[str, Any]  # It and its baselines, by name.
     TASK: str  # Of its main tables.
     READS_FEATURES: bool
     GRAPHS: dict[str, dict[str, float]]  # Published statistics, by data set.
@@ -58,6 +60,7 @@ class Measurement:
     preset: str
     device: str
     folder: Path
+    started: float = field(default_factory=time.time)
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,6 +79,10 @@ class Experiment:
     trials: int | None = None  # Search afresh with this many. None takes the kept settings.
     options: Any = None  # The notebook's own parameters.
     candidates: int | str = CANDIDATES
+    one_seed: Sequence[str] = ()
+    # For the record: when it began, and the methods that it handed out or compared.
+    started: float = field(default_factory=time.time)
+    used: dict[tuple[str, str], Any] = field(default_factory=dict)
 
     @cached_property
     def runner(self) -> Runner:
@@ -105,10 +112,15 @@ class Experiment:
         """
         names = names or [self.paper.NAME]
         defaults = self.line_up(names, tuned=False)
-        return {
+        chosen = {
             name: defaults[name] if isinstance(method, PerSplit) else method
             for name, method in self.line_up(names).items()
         }
+        self._use(chosen)
+        return chosen
+
+    def _use(self, methods: Mapping[str, Any]) -> None:
+        self.used.update({(name, repr(method)): method for name, method in methods.items()})
 
     def embeddings(self, names: Sequence[str] = ()) -> dict[str, Tensor]:
         """Each method's embeddings of the whole graph at the first seed, then their input."""
@@ -162,9 +174,9 @@ class Experiment:
 
     def compare(self, methods: Mapping[str, Any], *, train_share: float = 1.0) -> pd.DataFrame:
         options: dict[str, Any] = {"task": self.task, "seeds": self.seeds, "device": self.device}
-        return compare(
-            methods, self.graph, train_share=train_share, candidates=self.candidates, **options
-        )
+        options |= {"candidates": self.candidates, "one_seed": methods.keys() & self.one_seed}
+        self._use(methods)
+        return compare(methods, self.graph, train_share=train_share, **options)
 
     def table(self, summary: pd.DataFrame) -> Table:
         published = self.paper.published(self.dataset, self.task)

@@ -16,6 +16,8 @@ from overtone.graph import adjacency, distinct_edges, user_mask
 from overtone.progress import say
 from overtone.text.encoder import TextMethod
 
+FLOOR_HOPS = 3  # Of the propagated floors.
+
 
 class FrozenText(TextMethod):
     """The pretrained encoder's vectors, centred, plus their means over 1 to `hops` hops.

@@ -22,7 +22,7 @@ from overtone.workspace import find_folder, home
 
 COMMON = ("dataset", "method", "preset", "seeds", "device", "output_dir", "candidates")
 # Only in a notebook that sets several methods side by side.
-LINE_UP = ("methods", "tasks", "trials")
+LINE_UP = ("methods", "tasks", "trials", "one_seed")
 # The first line of the cell that papermill injects. A notebook's own continues after it.
 HEADING = "# Parameters"
 
@@ -45,7 +45,7 @@ def experiment(
 
 
 def line_ups(name: str, papers: Sequence[Paper], namespace: Mapping[str, Any]) -> list[Experiment]:
-    """The same for each data set and task, with `methods`, `tasks` and `trials` too."""
+    """The same for each data set and task, with the parameters in `LINE_UP` too."""
     return read_parameters(name, papers, _given(namespace), line_up=True)
 
 
@@ -65,6 +65,12 @@ def measurement(
     overrides |= chosen.changed()
     overrides |= {} if device == "auto" else {"device": device}
     return Measurement(method, chosen, preset, device, _folder(given, [name, preset], overrides))
+
+
+def parameters(namespace: Mapping[str, Any], valid: Sequence[str]) -> dict[str, Any]:
+    """The same for a notebook that runs no method."""
+    _check_names(given := _given(namespace), valid, [], "parameter")
+    return given
 
 
 def read_parameters(
@@ -94,6 +100,7 @@ def read_parameters(
     natural = {_natural(papers, "text" not in graph).KEY for graph in graphs.values()}
     paper = _paper(papers, str(given.get("method", "auto")), natural)
     _check_names(settings, own, [paper], f"{paper.NAME} parameter")
+    one_seed = _baselines(paper, names(given.get("one_seed", "")))
     changed = chosen.changed()
     settings |= {key: changed[key] for key in changed.keys() & paper.METHOD.model_fields.keys()}
     checked = paper.METHOD.preset(preset, **settings)
@@ -116,6 +123,7 @@ def read_parameters(
         ("tasks", "+".join(tasks), tasks == ["all"] or not line_up),
         ("candidates", candidates, candidates == CANDIDATES),
         ("trials", trials, trials is None),
+        ("one_seed", "+".join(one_seed), not one_seed),
     ]:
         overrides = overrides if is_default else overrides | {key: value}
     folder = _folder(given, [name, "+".join(graphs), preset], overrides | changed)
@@ -133,6 +141,7 @@ def read_parameters(
             trials,
             chosen,
             candidates,
+            one_seed,
         )
         for dataset, task in studies
     ]
@@ -147,6 +156,16 @@ def _studies(paper: Paper, graphs: Mapping[str, Data], tasks: list[str]) -> list
     if unknown := [task for task in tasks if task not in offered]:
         raise unknown_name(f"task for {paper.NAME} on {', '.join(graphs)}:", unknown[0], offered)
     return [(name, task) for name, task in possible if task in tasks]
+
+
+def _baselines(paper: Paper, wanted: list[str]) -> list[str]:
+    """These names as the paper spells them."""
+    _, *baselines = paper.METHODS
+    spelt = {name.lower(): name for name in baselines}
+    for name in wanted:
+        if name.lower() not in spelt:
+            raise unknown_name("baseline", name, baselines)
+    return [spelt[name.lower()] for name in wanted]
 
 
 def _check_names(

@@ -7,6 +7,7 @@ from pathlib import Path
 from uuid import uuid4
 
 MARKER = ".overtone"
+CHECKOUT = Path(__file__).resolve().parents[1]  # Or site-packages.
 
 
 def home() -> Path:
@@ -20,10 +21,15 @@ def home() -> Path:
     here = Path.cwd()
     if marked := next((p for p in (here, *here.parents) if (p / MARKER).is_file()), None):
         return marked
-    checkout = Path(__file__).resolve().parents[1]
-    if (checkout / "notebooks" / "ablation.ipynb").is_file():
-        return checkout
+    if (CHECKOUT / "notebooks" / "ablation.ipynb").is_file():
+        return CHECKOUT
     return here.parent if here.name == "notebooks" else here
+
+
+def notebooks() -> Path:
+    """A wheel carries the notebooks inside the package, and a checkout beside it."""
+    packaged = CHECKOUT / "overtone" / "templates"
+    return packaged if packaged.is_dir() else CHECKOUT / "notebooks"
 
 
 def find_folder(name: str | Path) -> Path | None:
@@ -42,3 +48,9 @@ def atomic(path: Path) -> Iterator[Path]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> Path:
+    with atomic(path) as partial:
+        partial.write_text(text, encoding="utf-8", newline="")
+    return path

@@ -2,6 +2,7 @@ import asyncio
 import os
 import subprocess
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 from uuid import uuid4
 
@@ -152,6 +153,17 @@ def shop(graph):
         node_type=(torch.arange(280) >= 160).long(),
         num_nodes=280,
     )
+
+
+@pytest.fixture
+def page():
+    playwright, lab = map(pytest.importorskip, ["playwright.sync_api", "benchmarks.lab"])
+    with ExitStack() as stack:
+        try:
+            page = stack.enter_context(lab.browser_page())
+        except playwright.Error:
+            unavailable("install chromium, or set BROWSER_PATH")
+        yield page
 
 
 @pytest.fixture

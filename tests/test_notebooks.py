@@ -30,7 +30,7 @@ def test_the_ablation_runs_and_then_reruns_from_the_store(papermill, workspace, 
     assert first.returncode == 0, first.stderr
     folder = workspace / "reports" / "ablation-apidocs-smoke-learning_rate=0.001-seeds=2"
     files = {path.name for path in folder.iterdir()}
-    assert files == {"figure.html", "table.csv", "table.md", "table.tex"}
+    assert files == {"figure.html", "run.json", "table.csv", "table.md", "table.tex"}
     table = pd.read_csv(folder / "table.csv")
     assert table.groupby("role")["method"].nunique().to_dict() == {"floor": 3, "method": 10}
     assert table["score"].between(0.1, 1).all()
@@ -228,6 +228,15 @@ def test_a_line_up_can_be_narrowed_and_searched_afresh(read, workspace):
     assert "every method had 3 trials" in run.paper.notes(run)[0]
     with pytest.raises(ValueError, match="Did you mean 'GRACE'"):
         run.paper.comparison(read(True, dataset="blocks", methods="grase"))
+
+
+def test_a_slow_baseline_can_get_one_seed(read):
+    run = read(True, dataset="blocks", preset="smoke", methods="ASP,DGI", seeds=2, one_seed="dgi")
+    runs = run.paper.comparison(run).groupby("method").size()
+    assert runs.pop("DGI") == 1
+    assert (runs == 2).all()
+    with pytest.raises(ValueError, match="Unknown baseline 'ASP'"):
+        read(True, dataset="blocks", one_seed="ASP")
 
 
 def test_a_line_up_on_text_can_be_narrowed_and_searched_afresh(read, tiny):

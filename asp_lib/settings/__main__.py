@@ -10,7 +10,7 @@ import overtone as ot
 from asp_lib.paper import METHODS
 from asp_lib.settings import FOLDER, released_settings
 from overtone.per_split import PerSplit
-from overtone.workspace import atomic
+from overtone.workspace import write_text
 
 
 def main() -> None:
@@ -31,8 +31,7 @@ def main() -> None:
             "trials": [{k: v for k, v in trial if v != getattr(start, k)} for trial in tried],
         }
         lines.append(f'"{method.__name__}": {json.dumps(search)}')
-    with atomic(FOLDER / f"{options.dataset}.json") as path:
-        path.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
+    write_text(FOLDER / f"{options.dataset}.json", "{\n" + ",\n".join(lines) + "\n}\n")
 
 
 if __name__ == "__main__":

@@ -1,12 +1,12 @@
 """What the suite times. A case prepares its input off the clock, and returns the work."""
 
 import os
+import shutil
 import subprocess
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -26,9 +26,8 @@ from overtone.evaluation.probe import classify, standardise
 from overtone.graph import adjacency, distinct_edges
 from overtone.knn import nearest_neighbours
 from overtone.text.encoder import TextEncoder, TextMethod
-from overtone.workspace import home
+from overtone.workspace import CHECKOUT, home, notebooks
 
-NOTEBOOKS = Path(__file__).parents[2] / "notebooks"
 K, EPOCHS, STEPS = 15, 5, 5
 
 
@@ -169,7 +168,13 @@ def notebook(name: str, nodes: int, kind: str) -> Timed:
             "dataset",
             os.fspath(ot.write_graph(feature_graph(nodes, kind), home() / "g")),
         ]
-    return command("-m", "papermill", NOTEBOOKS / f"{name}.ipynb", "out.ipynb", *given)
+    return command("-m", "papermill", notebooks() / f"{name}.ipynb", "out.ipynb", *given)
+
+
+def report(nodes: int, kind: str) -> Timed:
+    """Every table and image, from the tracked results."""
+    shutil.copytree(CHECKOUT / "reports" / "results", home() / "reports" / "results")
+    return command("-m", "papermill", notebooks() / "report.ipynb", "out.ipynb")
 
 
 CASES = {
@@ -202,6 +207,8 @@ CASES = {
         f"{path.stem} notebook": Case(
             partial(notebook, path.stem), 0.5 * (path.stem != "efficiency")
         )
-        for path in sorted(NOTEBOOKS.glob("*.ipynb"))
+        for path in sorted(notebooks().glob("*.ipynb"))
+        if path.stem != "report"
     },
+    "report notebook": Case(report, 0),
 }

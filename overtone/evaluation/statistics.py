@@ -125,10 +125,15 @@ def _per_item(results: pd.DataFrame, names: list[str]) -> tuple[list[str], np.nd
     if len(results.filter(["data", "filtered", "candidates"]).drop_duplicates()) > 1:
         raise ValueError("These results mix graphs or protocols. Summarise each on its own.")
     runs = pd.crosstab(results["method"], results["seed"])
-    if (runs != 1).any(axis=None):
-        raise ValueError(f"Paired tests need one run per method and seed, but there are:\n{runs}")
+    if not ((runs == 1).all(axis=1) | (runs.sum(axis=1) == 1)).all():
+        raise ValueError(
+            f"Paired tests need one run per method and seed, or a single one. There are:\n{runs}"
+        )
     column = next(name for name in ("ranks", "per_node", "hits") if name in results)
-    table = results.pivot(index="method", columns="seed", values=column).loc[names].to_numpy()
+    by_seed = results.sort_values("seed", kind="stable").groupby("method")[column]
+    table = np.empty((len(names), runs.shape[1]), object)
+    for row, name in zip(table, names, strict=True):
+        row[:] = by_seed.get_group(name).to_numpy()  # A single run meets each of the others' seeds.
     if column != "hits":
         scored = [link_metrics(r.values) if column == "ranks" else r.values for r in table.flat]
         metrics, items = list(scored[0]), max(len(run["P@1"]) for run in scored)

@@ -5,7 +5,7 @@ import os
 import plotly.io as pio
 
 from overtone.plots.embeddings import scatter
-from overtone.plots.files import save, save_all
+from overtone.plots.files import save, save_all, save_images
 from overtone.plots.homophily import accuracy_curves, compatibility, homophily_measures
 from overtone.plots.results import costs, scores, sweeps
 from overtone.plots.spectra import bands, eigenvalues, filtering, lemma, smoothing
@@ -24,6 +24,7 @@ __all__ = [
     "progress",
     "save",
     "save_all",
+    "save_images",
     "scatter",
     "scores",
     "smoothing",

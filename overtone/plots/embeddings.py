@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import plotly.graph_objects as go
 
-from overtone.atlas import Atlas
+from overtone.atlas import Chart
 from overtone.errors import unknown_name
 from overtone.plots.theme import COLOURS, PALE, SEQUENTIAL, framed, literal, panels
 
@@ -17,17 +17,17 @@ SVG_UP_TO = 4000
 HOVER_WIDTH, HOVER_LINES = 60, 3
 
 
-def colourings(atlas: Atlas) -> list[str]:
-    return [name for name in ("label", "degree", "local homophily") if name in atlas.nodes]
+def colourings(chart: Chart) -> list[str]:
+    return [name for name in ("label", "degree", "local homophily") if name in chart.nodes]
 
 
-def drawn_nodes(atlas: Atlas, most_points: int = MOST_POINTS) -> np.ndarray:
+def drawn_nodes(chart: Chart, most_points: int = MOST_POINTS) -> np.ndarray:
     """All nodes or a fixed sample, shuffled so that no class is painted over the others."""
-    return np.random.default_rng(0).permutation(len(atlas.nodes))[:most_points]
+    return np.random.default_rng(0).permutation(len(chart.nodes))[:most_points]
 
 
 def scatter(
-    atlas: Atlas,
+    chart: Chart,
     *,
     methods: Sequence[str] | None = None,
     dimensions: int = 2,
@@ -39,16 +39,16 @@ def scatter(
     """One UMAP panel for each method. The `menu` of colourings needs no kernel."""
     if dimensions not in (2, 3):
         raise ValueError(f"A scatter has 2 or 3 dimensions, not {dimensions}.")
-    methods, nodes = list(methods or atlas.embeddings), drawn_nodes(atlas, most_points)
+    methods, nodes = list(methods or chart.methods), drawn_nodes(chart, most_points)
     columns = min(len(methods), 2 if len(methods) == 4 else 3)
     rows = -(-len(methods) // columns)
     specs = [[{"type": "xy" if dimensions == 2 else "scene"}] * columns] * rows
     figure = panels(*methods, columns=columns, specs=specs, horizontal_spacing=0.04)
     flat = go.Scatter if len(nodes) <= SVG_UP_TO else go.Scattergl
     size = float(np.clip(300 / len(nodes) ** 0.5, 2.5, 9)) / (dimensions - 1)
-    hover = _hover(atlas, nodes)
+    hover = _hover(chart, nodes)
     for number, method in enumerate(methods):
-        places = dict(zip("xyz", atlas.coordinates(method, dimensions)[nodes].T, strict=False))
+        places = dict(zip("xyz", chart.coordinates(method, dimensions)[nodes].T, strict=False))
         points = (flat if dimensions == 2 else go.Scatter3d)(**places, mode="markers", meta=method)
         points.update(hovertext=hover, hoverinfo="text", showlegend=False)
         points.marker = {"size": size, "coloraxis": "coloraxis", "opacity": OPACITY}
@@ -61,29 +61,29 @@ def scatter(
     )
     walls = {f"{a}axis": {"showgrid": True, "showline": False} for a in "xyz"}
     figure.update_scenes(walls, aspectmode="cube", camera_eye={"x": 1.45, "y": 1.45, "z": 0.7})
-    total = len(atlas.nodes)
+    total = chart.total
     count = f"A random {len(nodes):,} of the" if len(nodes) < total else "All"
     subtitle = f"{count} {total:,} nodes. Only nearness has meaning, not axes or far distances."
     framed(figure, title, subtitle, height=140 + 220 * dimensions * rows).update_layout(
         hovermode="closest"
     )
-    colour = colour or colourings(atlas)[0]
-    set_colour(figure, atlas, nodes, colour)
-    return _with_menu(figure, atlas, nodes, colour) if menu else figure
+    colour = colour or colourings(chart)[0]
+    set_colour(figure, chart, nodes, colour)
+    return _with_menu(figure, chart, nodes, colour) if menu else figure
 
 
-def set_colour(figure: go.Figure, atlas: Atlas, nodes: np.ndarray, colour: str) -> None:
-    values, axis = _colouring(atlas, nodes, colour)
+def set_colour(figure: go.Figure, chart: Chart, nodes: np.ndarray, colour: str) -> None:
+    values, axis = _colouring(chart, nodes, colour)
     with figure.batch_update():
         figure.update_traces(marker_color=values, selector=lambda trace: trace.meta is not None)
         figure.layout.coloraxis.update(axis)
 
 
-def _colouring(atlas: Atlas, nodes: np.ndarray, colour: str) -> tuple[np.ndarray, dict[str, Any]]:
+def _colouring(chart: Chart, nodes: np.ndarray, colour: str) -> tuple[np.ndarray, dict[str, Any]]:
     """Each point's value, and a colour axis whose bar is also the legend."""
-    if colour not in colourings(atlas):
-        raise unknown_name("colouring", colour, colourings(atlas))
-    column = atlas.nodes[colour]
+    if colour not in colourings(chart):
+        raise unknown_name("colouring", colour, colourings(chart))
+    column = chart.nodes[colour]
     ticks: Sequence[float]
     if colour == "label":
         # More colours than these could not be told apart.
@@ -114,13 +114,13 @@ def _colouring(atlas: Atlas, nodes: np.ndarray, colour: str) -> tuple[np.ndarray
     return values.to_numpy(np.float32)[nodes], axis
 
 
-def _hover(atlas: Atlas, nodes: np.ndarray) -> np.ndarray:
-    rows, longest = atlas.nodes.iloc[nodes], HOVER_WIDTH * HOVER_LINES
+def _hover(chart: Chart, nodes: np.ndarray) -> np.ndarray:
+    rows, longest = chart.nodes.iloc[nodes], HOVER_WIDTH * HOVER_LINES
     facts = "degree " + rows["degree"].astype(str)
     if "label" in rows:
         facts = rows["label"].fillna("no label").map(literal) + ", " + facts
     texts = []
-    for title, fact in zip(atlas.titles.iloc[nodes], facts, strict=True):
+    for title, fact in zip(chart.titles.iloc[nodes], facts, strict=True):
         lines = (
             [title]
             if len(title) <= HOVER_WIDTH
@@ -132,12 +132,12 @@ def _hover(atlas: Atlas, nodes: np.ndarray) -> np.ndarray:
     return np.array(texts, object)
 
 
-def _with_menu(figure: go.Figure, atlas: Atlas, nodes: np.ndarray, colour: str) -> go.Figure:
+def _with_menu(figure: go.Figure, chart: Chart, nodes: np.ndarray, colour: str) -> go.Figure:
     buttons = []
-    for name in colourings(atlas):
-        values, axis = _colouring(atlas, nodes, name)
+    for name in colourings(chart):
+        values, axis = _colouring(chart, nodes, name)
         state = [{"marker.color": [values.astype(float).round(2).tolist()]}, {"coloraxis": axis}]
         buttons.append({"label": f"Colour by {name}", "method": "update", "args": state})
     place = {"x": 1, "xanchor": "right", "y": 1, "yanchor": "bottom", "pad": {"b": 36}}
-    menu = {"buttons": buttons, "active": colourings(atlas).index(colour)}
+    menu = {"buttons": buttons, "active": colourings(chart).index(colour)}
     return figure.update_layout(updatemenus=[menu | place])

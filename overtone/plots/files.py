@@ -1,13 +1,23 @@
 """Figures as files."""
 
+import hashlib
+import json
 from collections.abc import Mapping
 from pathlib import Path
 
 import pandas as pd
 import plotly.graph_objects as go
+import plotly.io as pio
 
 from overtone.export import write_csv
-from overtone.workspace import atomic
+from overtone.progress import say
+from overtone.workspace import atomic, write_text
+
+# Of a two-column paper. Laid out at this many pixels an inch, the theme's text is 8.5 points.
+COLUMN_INCHES, PAGE_INCHES, PIXELS_PER_INCH = 3.33, 7.0, 110
+# Browsers print 96 pixels to the inch.
+SCALES = {"png": 1.5, "pdf": 96 / PIXELS_PER_INCH, "svg": 96 / PIXELS_PER_INCH}
+NO_BROWSER = "For PNG, PDF and SVG figures, install Chromium or run `plotly_get_chrome`."
 
 
 def save(figure: go.Figure, stem: Path) -> Path:
@@ -30,3 +40,47 @@ def save_all(
         if frame is not None:
             write_csv(frame, folder / f"{name}.csv")
     return folder
+
+
+def save_images(figures: Mapping[str, go.Figure], folder: str | Path) -> None:
+    """Write each figure as PNG, PDF and SVG, `for_print`. That needs Chromium or Chrome.
+
+    drawn.json says what each image shows. So an unchanged one is left alone, and an outdated one
+    goes even where no browser can draw it anew.
+    """
+    index = Path(folder) / "drawn.json"
+    drawn, jobs = json.loads(index.read_bytes()) if index.is_file() else {}, []
+    for name, figure in figures.items():
+        printed = for_print(figure)
+        digest = hashlib.sha256(printed.to_json().encode()).hexdigest()[:16]
+        for suffix, scale in SCALES.items():
+            path = index.with_name(f"{name}.{suffix}")
+            if drawn.get(name) != digest:
+                path.unlink(missing_ok=True)
+            if not path.exists():
+                jobs.append((printed.to_dict(), path, scale))
+        drawn[name] = digest
+    write_text(index, json.dumps(drawn, indent=1) + "\n")
+    if not jobs:
+        return
+    pio.defaults.mathjax = False  # It would come from the network.
+    printed, paths, scales = map(list, zip(*jobs, strict=True))
+    sizes = {side: [each["layout"][side] for each in printed] for side in ("width", "height")}
+    try:
+        pio.write_images(printed, paths, scale=scales, validate=False, **sizes)
+    except RuntimeError as error:
+        if "Chrome" not in str(error):
+            raise
+        say(NO_BROWSER)
+
+
+def for_print(figure: go.Figure) -> go.Figure:
+    """A copy for a paper, whose caption has the title: one column wide, or two with more panels."""
+    copy = go.Figure(figure)
+    is_single = len(list(copy.select_xaxes())) == 1
+    copy.layout.title = copy.layout.updatemenus = copy.layout.sliders = None
+    return copy.update_layout(
+        width=round((COLUMN_INCHES if is_single else PAGE_INCHES) * PIXELS_PER_INCH),
+        height=(copy.layout.height or 450) - 70,
+        margin_t=30,
+    )

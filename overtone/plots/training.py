@@ -1,6 +1,6 @@
 """Figures of runs as they unfold."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -15,9 +15,9 @@ LOSS_COLUMNS, MOST_POINTS = 3, 100
 ACRONYMS = ("tc", "nc", "sc", "tnc", "nsc")
 
 
-def progress(curves: Curves, *, title: str = "") -> go.Figure:
-    """The validation score against epochs, as in HASH-CODE's Figure 8, and below it each loss."""
-    losses, checks = curves.frame("losses"), curves.frame("checks")
+def progress(frames: Mapping[str, pd.DataFrame], *, title: str = "") -> go.Figure:
+    """From `Curves.frames`: validation, as in HASH-CODE's Figure 8, and below it each loss."""
+    losses, checks = frames["losses"], frames["checks"]
     names = list(losses.columns.drop(["method", "seed", "epoch"]))
     columns = 2 if len(names) == 4 else LOSS_COLUMNS
     rows = -(-len(names) // columns)
@@ -29,10 +29,10 @@ def progress(curves: Curves, *, title: str = "") -> go.Figure:
     for name, run in _runs(checks):
         figure.add_trace(curve(name, run["epoch"], run), row=1, col=1)
     span = [0, max(checks["epoch"], default=0) or 1]
-    for name, score in curves.floors.items():
+    for name, score in frames["floors"].itertuples(index=False):
         line = {"color": style(name).colour, "dash": style(name).dash}
         figure.add_scatter(x=span, y=[score] * 2, name=name, mode="lines", line=line, row=1, col=1)
-    figure.update_yaxes(title=f"Validation {curves.metric}", row=1, col=1)
+    figure.update_yaxes(title=" ".join(["Validation", *checks["metric"][:1]]), row=1, col=1)
 
     for number, loss in enumerate(names):
         place = {"row": 2 + number // columns, "col": 1 + number % columns}

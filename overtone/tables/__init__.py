@@ -1,7 +1,7 @@
 """Results as tables, for reading and as CSV, Markdown and LaTeX files."""
 
 from overtone.tables.costs import cost_table
-from overtone.tables.graphs import graph_table
+from overtone.tables.graphs import described_graphs, graph_table
 from overtone.tables.improvement import improvement_table
 from overtone.tables.scores import (
     Published,
@@ -16,6 +16,7 @@ __all__ = [
     "Published",
     "Table",
     "cost_table",
+    "described_graphs",
     "findings",
     "graph_table",
     "improvement_table",

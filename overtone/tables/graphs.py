@@ -41,9 +41,13 @@ def graph_table(
                 **{f"Published {k}": v for k, v in theirs.items()},
             }
         )
-    data = pd.DataFrame(rows)
+    return described_graphs(pd.DataFrame(rows))
+
+
+def described_graphs(data: pd.DataFrame) -> Table:
+    """The same from the data of such tables."""
     data = data[sorted(data, key=lambda column: column.startswith("Published"))]
-    return Table(data, data.map(_rounded), [LINK_NOTE if links else NOTE])
+    return Table(data, data.map(_rounded), [LINK_NOTE if "Train" in data else NOTE])
 
 
 def _describe(graph: Data, links: bool) -> dict[str, float]:

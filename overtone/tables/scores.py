@@ -14,11 +14,11 @@ Published = Mapping[str, Mapping[str, float]]
 def score_table(
     summary: pd.DataFrame, *, published: Published | None = None, notes: Sequence[str] = ()
 ) -> Table:
-    """One row per method of a `summarise` result, with notes on how to read it."""
-    published = published or {}
-    data = summary.assign(
-        published=[published.get(r.method, {}).get(r.metric) for r in summary.itertuples()]
-    )
+    """One row per method of a `summarise` result, or of a table's own data, with notes."""
+    data = summary
+    if published is not None or "published" not in summary:
+        theirs = ((published or {}).get(r.method, {}).get(r.metric) for r in summary.itertuples())
+        data = summary.assign(published=list(theirs))
     headline, *others = data["metric"].unique()
     scores = data.pivot(index="method", columns="metric", values="score")
     rows = []
@@ -53,7 +53,8 @@ def overview_table(tables: Mapping[str, Table], *, notes: Sequence[str] = ()) ->
     for row in data.itertuples():
         cells = rows.setdefault(label(row), {"Method": label(row)})
         if hasattr(row, "spread"):
-            cells[row.dataset] = f"{number(row, 'score')} ± {number(row, 'spread')}"
+            spread = f" ± {number(row, 'spread')}" if row.seeds * row.splits > 1 else ""
+            cells[row.dataset] = number(row, "score") + spread
         else:
             cells[row.dataset] = with_interval(row, "score", "low", "high")
         cells[f"{row.dataset}, published"] = number(row, "published", digits=4)
@@ -63,7 +64,7 @@ def overview_table(tables: Mapping[str, Table], *, notes: Sequence[str] = ()) ->
     first = f"{title(data['metric'].iloc[0])}: mean {spread}. Seeds: {seeds}."
     notes = [
         first,
-        *(note for table in tables.values() for note in sample_notes(table.data)),
+        *(f"{name}: {note}" for name, table in tables.items() for note in sample_notes(table.data)),
         *notes,
     ]
     return Table(data, laid_out.loc[:, (laid_out != "").any()], list(dict.fromkeys(notes)))

@@ -7,7 +7,10 @@ from pathlib import Path
 import pandas as pd
 from tabulate import LATEX_ESCAPE_RULES, tabulate
 
-from overtone.workspace import atomic
+from overtone.workspace import write_text
+
+# pdfLaTeX has no text form of these.
+SYMBOLS = {"α": r"$\alpha$", "λ": r"$\lambda$"}
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,7 @@ class Table:
         escapes = LATEX_ESCAPE_RULES | {"|": r"\textbar{}"}
         notes = " ".join(self.notes).translate(str.maketrans(escapes))
         table = table.replace("|", escapes["|"])
+        table, notes = (text.translate(str.maketrans(SYMBOLS)) for text in (table, notes))
         return (
             "% Needs the booktabs and graphicx packages.\n"
             f"\\noindent\\resizebox{{\\linewidth}}{{!}}{{%\n{table}}}\n\n"
@@ -40,11 +44,7 @@ class Table:
     def save(self, stem: Path) -> list[Path]:
         """Write `stem`.csv, .md and .tex."""
         texts = {"csv": self.csv(), "md": self.markdown(), "tex": self.latex()}
-        files = {Path(f"{stem}.{suffix}"): text for suffix, text in texts.items()}
-        for path, text in files.items():
-            with atomic(path) as partial:
-                partial.write_text(text, encoding="utf-8", newline="")
-        return list(files)
+        return [write_text(Path(f"{stem}.{suffix}"), text) for suffix, text in texts.items()]
 
     def __str__(self) -> str:
         return "\n".join([_layout(self.cells, "simple"), "", *self.notes])

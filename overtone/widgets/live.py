@@ -21,7 +21,7 @@ def live_curves(curves: Curves, *, title: str = "") -> Iterator[Callable[[], Non
     """Yields the `on_change` for `curves.train`. At the end a static figure takes its place."""
     if not is_attended():
         yield lambda: None
-        progress(curves, title=title).show()
+        progress(curves.frames(), title=title).show()
         return
     box, due = ipywidgets.VBox(), 0.0
     handle = display(box, display_id=True)
@@ -32,13 +32,13 @@ def live_curves(curves: Curves, *, title: str = "") -> Iterator[Callable[[], Non
             c.losses for c in curves.runs.values()
         ):
             return
-        _show(box, progress(curves, title=title))
+        _show(box, progress(curves.frames(), title=title))
         due = started + max(SHORTEST_PAUSE, (time.perf_counter() - started) / DRAWING_SHARE)
 
     try:
         yield redraw
     finally:
-        figure = progress(curves, title=title)
+        figure = progress(curves.frames(), title=title)
         handle.update(figure._repr_mimebundle_() | for_export(figure), raw=True)
         for widget in (*box.children, box):
             widget.close()

@@ -118,7 +118,7 @@ def test_the_wheel_carries_the_notebooks_and_every_data_file(tmp_path):
     names = set(zipfile.ZipFile(*tmp_path.glob("*.whl")).namelist())
     assert {f"overtone/templates/{path.name}" for path in NOTEBOOKS.glob("*.ipynb")} <= names
     assert {"hashcode_lib/search.json", "asp_lib/settings/texas.json"} <= names
-    assert "overtone/datasets/files.sha256" in names
+    assert {"overtone/datasets/files.sha256", "overtone/report/studies.toml"} <= names
 
 
 @pytest.mark.parametrize("name", ["quickstart", "comparison", "training"])

@@ -64,11 +64,20 @@ def test_holm():
 
 
 def test_unpaired_results_are_refused():
-    results = results_of({"a": np.ones((2, 5), bool), "b": np.ones((2, 5), bool)})
+    results = results_of({"a": np.ones((3, 5), bool), "b": np.ones((3, 5), bool)})
     with pytest.raises(ValueError, match="one run per method and seed"):
-        ot.summarise(results.iloc[:3])
+        ot.summarise(results.iloc[:5])
     with pytest.raises(ValueError, match="mix graphs"):
-        ot.summarise(results.assign(data=list("aabb")))
+        ot.summarise(results.assign(data=list("aaabbb")))
+
+
+def test_a_method_with_one_seed_meets_each_of_the_others_and_the_table_says_so():
+    hits = np.random.default_rng(0).random((4, 300)) < 0.5
+    once = headline({"a": hits[:3], "slow": hits[3:]})
+    repeated = headline({"a": hits[:3], "slow": hits[[3, 3, 3]]})
+    assert once["seeds"].tolist() == [3, 1]
+    pd.testing.assert_frame_equal(once.drop(columns="seeds"), repeated.drop(columns="seeds"))
+    assert "slow had one seed" in tables.score_table(once.reset_index()).markdown()
 
 
 @pytest.fixture

@@ -1,28 +1,16 @@
 """The real notebooks in real JupyterLab, and exported to HTML."""
 
-from contextlib import ExitStack
-
 import pandas as pd
 import pytest
 
 from asp_lib import ASP
-from tests.conftest import NOTEBOOKS, unavailable
+from tests.conftest import NOTEBOOKS
 
 nbformat = pytest.importorskip("nbformat")
 playwright = pytest.importorskip("playwright.sync_api")
 lab = pytest.importorskip("benchmarks.lab")
 expect = playwright.expect
 expect.set_options(timeout=60_000)
-
-
-@pytest.fixture
-def page():
-    with ExitStack() as stack:
-        try:
-            page = stack.enter_context(lab.browser_page())
-        except playwright.Error:
-            unavailable("install chromium, or set BROWSER_PATH")
-        yield page
 
 
 def read(name, **parameters):
