@@ -36,8 +36,8 @@ dependencies:
   - markdown-it-py>=3.0
   - papermill>=2.6
   - plotly>=6.0
-  - python-kaleido>=1.0
   - umap-learn>=0.5.9
   - pip
   - pip:
       - --editable .  # This brings Faiss, which pip would install over a conda copy.
+      - kaleido>=1.5

@@ -4,10 +4,10 @@ import hashlib
 import json
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import plotly.graph_objects as go
-import plotly.io as pio
 
 from overtone.export import write_csv
 from overtone.progress import say
@@ -15,6 +15,7 @@ from overtone.workspace import atomic, write_text
 
 # Of a two-column paper. Laid out at this many pixels an inch, the theme's text is 8.5 points.
 COLUMN_INCHES, PAGE_INCHES, PIXELS_PER_INCH = 3.33, 7.0, 110
+SERIES_IN_A_COLUMN = 6
 # Browsers print 96 pixels to the inch.
 SCALES = {"png": 1.5, "pdf": 96 / PIXELS_PER_INCH, "svg": 96 / PIXELS_PER_INCH}
 NO_BROWSER = "For PNG, PDF and SVG figures, install Chromium or run `plotly_get_chrome`."
@@ -53,31 +54,33 @@ def save_images(figures: Mapping[str, go.Figure], folder: str | Path) -> None:
     for name, figure in figures.items():
         printed = for_print(figure)
         digest = hashlib.sha256(printed.to_json().encode()).hexdigest()[:16]
+        size = {"width": printed.layout.width, "height": printed.layout.height}
         for suffix, scale in SCALES.items():
             path = index.with_name(f"{name}.{suffix}")
             if drawn.get(name) != digest:
                 path.unlink(missing_ok=True)
             if not path.exists():
-                jobs.append((printed.to_dict(), path, scale))
+                jobs.append({"fig": printed, "path": path, "opts": size | {"scale": scale}})
         drawn[name] = digest
     write_text(index, json.dumps(drawn, indent=1) + "\n")
-    if not jobs:
-        return
-    pio.defaults.mathjax = False  # It would come from the network.
-    printed, paths, scales = map(list, zip(*jobs, strict=True))
-    sizes = {side: [each["layout"][side] for each in printed] for side in ("width", "height")}
+    if jobs:
+        _draw(jobs)
+
+
+def _draw(jobs: list[Any]) -> None:
+    import kaleido
+
     try:
-        pio.write_images(printed, paths, scale=scales, validate=False, **sizes)
-    except RuntimeError as error:
-        if "Chrome" not in str(error):
-            raise
+        # MathJax would come from the network, and plotly's own writer cannot turn it off.
+        kaleido.write_fig_from_object_sync(jobs, kopts={"mathjax": False}, cancel_on_error=True)
+    except kaleido.errors.ChromeNotFoundError:
         say(NO_BROWSER)
 
 
 def for_print(figure: go.Figure) -> go.Figure:
-    """A copy for a paper, whose caption has the title: one column wide, or two with more panels."""
+    """A copy for a paper, whose caption has the title: one column wide if it fits, or else two."""
     copy = go.Figure(figure)
-    is_single = len(list(copy.select_xaxes())) == 1
+    is_single = len(list(copy.select_xaxes())) == 1 and len(copy.data) <= SERIES_IN_A_COLUMN
     copy.layout.title = copy.layout.updatemenus = copy.layout.sliders = None
     return copy.update_layout(
         width=round((COLUMN_INCHES if is_single else PAGE_INCHES) * PIXELS_PER_INCH),
