@@ -68,12 +68,13 @@ def save_images(figures: Mapping[str, go.Figure], folder: str | Path) -> None:
 
 
 def _draw(jobs: list[Any]) -> None:
-    import kaleido
+    from kaleido import write_fig_from_object_sync
+    from kaleido.errors import ChromeNotFoundError
 
     try:
         # MathJax would come from the network, and plotly's own writer cannot turn it off.
-        kaleido.write_fig_from_object_sync(jobs, kopts={"mathjax": False}, cancel_on_error=True)
-    except kaleido.errors.ChromeNotFoundError:
+        write_fig_from_object_sync(jobs, kopts={"mathjax": False}, cancel_on_error=True)
+    except ChromeNotFoundError:
         say(NO_BROWSER)
 
 
