@@ -27,7 +27,7 @@ NOTES = [
     "short run or a small stand-in cannot refute a paper, so there the verdict is 'not testable at "
     "this scale'.",
     "Tests against the paper's own method are paired and carry Holm's correction. Two other "
-    "methods differ if their paired intervals do not overlap, which is stricter.",
+    "methods differ if their paired intervals do not overlap.",
 ]
 
 

@@ -1,5 +1,6 @@
 """The recorded results of the planned studies, and the tables that span several of them."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -55,8 +56,7 @@ class Results:
         """Methods by studies."""
         if not (records := self.of(notebook, subjects)):
             return None
-        notes = [note for record in records.values() for note in record.notes]
-        return tables.overview_table(self.scores(notebook, records), notes=notes)
+        return tables.overview_table(self.scores(notebook, records), notes=_notes(records.values()))
 
     def improvement(self, subjects: Iterable[str]) -> Table | None:
         """Every metric, and the gain over the best rival."""
@@ -87,3 +87,16 @@ class Results:
             for name, record in self.records.items()
         )
         return Table(data, data.astype(str), [RUNS_NOTE]) if self.records else None
+
+
+def _notes(records: Iterable[Record]) -> list[str]:
+    """Notes that differ only in their data set's name become one."""
+    datasets: dict[tuple[str, ...], dict[str, None]] = defaultdict(dict)
+    for record in records:
+        for note in record.notes:
+            datasets[tuple(note.split(record.dataset))][record.dataset] = None
+    notes = []
+    for parts, names in datasets.items():
+        several = "" if len(names) == 1 else "each of " if parts[0] else "Each of "
+        notes.append((several + ", ".join(names)).join(parts))
+    return notes

@@ -1,5 +1,6 @@
 """Tables and sentences from the results of `summarise`."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 import pandas as pd
@@ -62,12 +63,24 @@ def overview_table(tables: Mapping[str, Table], *, notes: Sequence[str] = ()) ->
     spread = "± standard deviation over seeds and splits" if "spread" in data else "[95% interval]"
     seeds = " or ".join(map(str, data["seeds"].unique()))
     first = f"{title(data['metric'].iloc[0])}: mean {spread}. Seeds: {seeds}."
-    notes = [
-        first,
-        *(f"{name}: {note}" for name, table in tables.items() for note in sample_notes(table.data)),
-        *notes,
-    ]
+    notes = [first, *_overview_notes(tables, data), *notes]
     return Table(data, laid_out.loc[:, (laid_out != "").any()], list(dict.fromkeys(notes)))
+
+
+def _overview_notes(tables: Mapping[str, Table], data: pd.DataFrame) -> list[str]:
+    notes, places = [], defaultdict(list)
+    if "candidates" in data:
+        counts = " or ".join(f"{count:,.0f}" for count in data["candidates"].dropna().unique())
+        notes.append(f"Each test edge is ranked among {counts} candidates.")
+    if capped := data.loc[data["still_improving"], "method"].nunique():
+        notes.append(f"Methods with a run that hit its cap while still improving: {capped}.")
+    for name, table in tables.items():
+        for note in sample_notes(table.data):
+            places[note].append(name)
+    return notes + [
+        note if len(names) == len(tables) else f"On {', '.join(names)}: {note}"
+        for note, names in places.items()
+    ]
 
 
 def findings(summary: pd.DataFrame) -> str:
