@@ -57,7 +57,7 @@ def spectra(document: Document, results: Results) -> None:
     document.figures("bands", "Where in the spectrum the information is", bands)
     depths = {subject: plots.smoothing(run["smoothing"]) for subject, run in runs.items()}
     document.figures("smoothing", "Over-smoothing", depths)
-    lemma = {subject: plots.lemma(runs[subject]["lemma"]) for subject in list(runs)[:1]}
+    lemma = {subject: plots.lemma(run["lemma"]) for subject, run in runs.items()}
     document.figures("lemma", "HASH-CODE's lemma, tried by gradient descent", lemma)
 
 
