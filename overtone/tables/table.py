@@ -11,6 +11,8 @@ from overtone.workspace import write_text
 
 # pdfLaTeX has no text form of these.
 SYMBOLS = {"α": r"$\alpha$", "λ": r"$\lambda$"}
+AT_MOST_A_LINE = r"\ifdim\width>\linewidth\linewidth\else\width\fi"
+WRAPPED_ABOVE = 60  # Characters in a LaTeX cell.
 
 
 @dataclass(frozen=True)
@@ -28,13 +30,16 @@ class Table:
     def latex(self) -> str:
         # An empty group keeps a row's leading [ or * from being read as an option of \\.
         table = re.sub(r"(?m)^ (?=[\[*])", " {}", _layout(self.cells, "latex_booktabs"))
+        longest = self.cells.map(len).max()
+        columns = "".join(r"p{0.4\linewidth}" if size > WRAPPED_ABOVE else "l" for size in longest)
+        table = re.sub(r"\{l+\}", lambda _: f"{{{columns}}}", table, count=1)
         escapes = LATEX_ESCAPE_RULES | {"|": r"\textbar{}"}
         notes = " ".join(self.notes).translate(str.maketrans(escapes))
         table = table.replace("|", escapes["|"])
         table, notes = (text.translate(str.maketrans(SYMBOLS)) for text in (table, notes))
         return (
             "% Needs the booktabs and graphicx packages.\n"
-            f"\\noindent\\resizebox{{\\linewidth}}{{!}}{{%\n{table}}}\n\n"
+            f"\\noindent\\resizebox{{{AT_MOST_A_LINE}}}{{!}}{{%\n{table}}}\n\n"
             f"\\smallskip\\noindent{{\\footnotesize {notes}\\par}}\n"
         )
 

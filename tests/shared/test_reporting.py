@@ -120,3 +120,10 @@ def test_findings_follow_the_verdicts():
         "Significantly below it: b (-0.200).",
         "Within noise of it: c (+0.002).",
     ]
+
+
+def test_latex_wraps_long_text_and_spells_greek_letters():
+    cells = pd.DataFrame({"Name": ["α"], "Claim": ["word " * 20]})
+    latex = tables.Table(cells, cells, ["λ"]).latex()
+    assert r"\begin{tabular}{lp{0.4\linewidth}}" in latex
+    assert latex.isascii()
