@@ -21,7 +21,7 @@ dependencies:
   - pydantic>=2.10
   - pytorch>=2.11
   - pytorch_geometric>=2.7
-  - safetensors>=0.5
+  - safetensors>=0.8
   - scikit-learn>=1.6
   - scipy>=1.15
   - tabulate>=0.9

@@ -191,4 +191,4 @@ def test_writers_and_readers_of_one_entry_never_see_half_of_it(tmp_path):
         return bool((run.output == run.training.steps).all())
 
     with ThreadPoolExecutor(4) as pool:
-        assert all(pool.map(write_then_read, range(40)))
+        assert all(pool.map(write_then_read, range(1000)))
