@@ -39,6 +39,7 @@ def main() -> None:
     command.add_argument("--missing", action="store_true", help="skip those that have results")
     command.add_argument("--preset", choices=studies.PRESETS, default="quick")
     command.add_argument("--device", default="auto")
+    command.add_argument("--workers", type=int, default=1, help="runs of a study at once")
     command.add_argument("--output-dir", default="reports")
     command.set_defaults(action=_reports)
     given = parser.parse_args()
@@ -59,7 +60,8 @@ def _init(given: argparse.Namespace) -> None:
 
 def _reports(given: argparse.Namespace) -> None:
     where = {"preset": given.preset, "output_dir": given.output_dir}
-    failed = studies.run_studies(given.studies, device=given.device, missing=given.missing, **where)
+    how = {"device": given.device, "missing": given.missing, "workers": given.workers}
+    failed = studies.run_studies(given.studies, **how, **where)
     failed += [] if studies.redraw(**where) else ["the report"]
     if failed:
         raise SystemExit(f"overtone: these failed: {', '.join(failed)}")

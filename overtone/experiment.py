@@ -18,6 +18,7 @@ from overtone.evaluation.tasks.attempt import finite_output, label_free
 from overtone.extension import Plus
 from overtone.floors import FrozenText
 from overtone.graph import checked_features, distinct_edges, with_edges
+from overtone.jobs import pool
 from overtone.method import Method
 from overtone.per_split import PerSplit
 from overtone.runs import Given, Runner
@@ -80,6 +81,7 @@ class Experiment:
     options: Any = None  # The notebook's own parameters.
     candidates: int | str = CANDIDATES
     one_seed: Sequence[str] = ()
+    workers: int = 1
     # For the record: when it began, and the methods that it handed out or compared.
     started: float = field(default_factory=time.time)
     used: dict[tuple[str, str], Any] = field(default_factory=dict)
@@ -176,7 +178,10 @@ class Experiment:
         options: dict[str, Any] = {"task": self.task, "seeds": self.seeds, "device": self.device}
         options |= {"candidates": self.candidates, "one_seed": methods.keys() & self.one_seed}
         self._use(methods)
-        return compare(methods, self.graph, train_share=train_share, **options)
+        with pool(self.workers) as executor:
+            return compare(
+                methods, self.graph, train_share=train_share, executor=executor, **options
+            )
 
     def table(self, summary: pd.DataFrame) -> Table:
         published = self.paper.published(self.dataset, self.task)

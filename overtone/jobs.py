@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Executor, as_completed
+from contextlib import AbstractContextManager, nullcontext
 from threading import RLock
 from typing import TypeVar
 
@@ -11,6 +12,7 @@ import torch
 K = TypeVar("K")
 T = TypeVar("T")
 
+THREAD_LIMITS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 _IMPORTED_BY = os.getpid()
 # A process has one random state and one set of caches, which its threads would share.
 _ONE_AT_A_TIME = RLock()
@@ -32,6 +34,16 @@ def finished(jobs: Mapping[K, Callable[[], T]], executor: Executor | None) -> It
     finally:
         for future in futures:
             future.cancel()
+
+
+def pool(workers: int) -> AbstractContextManager[Executor | None]:
+    """Fresh processes that divide this one's threads, or for one worker none."""
+    if workers == 1:
+        return nullcontext()
+    from loky import ProcessPoolExecutor  # It carries classes typed in a notebook too.
+
+    threads = str(max(1, torch.get_num_threads() // workers))
+    return ProcessPoolExecutor(workers, env=dict.fromkeys(THREAD_LIMITS, threads))
 
 
 def _run(job: Callable[[], T]) -> T:

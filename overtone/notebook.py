@@ -20,7 +20,7 @@ from overtone.options import Options, decoded, names
 from overtone.progress import say
 from overtone.workspace import find_folder, home
 
-COMMON = ("dataset", "method", "preset", "seeds", "device", "output_dir", "candidates")
+COMMON = ("dataset", "method", "preset", "seeds", "device", "output_dir", "candidates", "workers")
 # Only in a notebook that sets several methods side by side.
 LINE_UP = ("methods", "tasks", "trials", "one_seed")
 # The first line of the cell that papermill injects. A notebook's own continues after it.
@@ -95,6 +95,8 @@ def read_parameters(
     datasets = names(given["dataset"]) if is_list else [str(given["dataset"])]
     methods, trials = names(given.get("methods", "all")), decoded(given.get("trials"))
     candidates = checked_candidates(decoded(given.get("candidates", CANDIDATES)))
+    if type(workers := decoded(given.get("workers", 1))) is not int or workers < 1:
+        raise ValueError(f"workers is a whole number from 1, not {workers!r}.")
     seeds, graphs = seed_list(seeds), {dataset: load(dataset) for dataset in datasets}
 
     natural = {_natural(papers, "text" not in graph).KEY for graph in graphs.values()}
@@ -142,6 +144,7 @@ def read_parameters(
             chosen,
             candidates,
             one_seed,
+            workers,
         )
         for dataset, task in studies
     ]

@@ -75,7 +75,7 @@ def record(run: Experiment | Measurement, *parts: str, notes: Sequence[str] = ()
         precision = run.settings.get("precision", "auto")
     else:
         used, precision = [(type(run.method).__name__, run.method)], run.method.precision
-    facts = {
+    facts: dict[str, Any] = {
         "format": FORMAT_VERSION,
         "run": run.folder.name,
         "preset": run.preset,
@@ -89,6 +89,7 @@ def record(run: Experiment | Measurement, *parts: str, notes: Sequence[str] = ()
     if isinstance(run, Experiment):
         facts |= {"dataset": run.dataset, "nodes": count_nodes(run.graph), "task": run.task}
         facts |= {"data": fingerprint(run.graph, None), "seeds": run.seeds}
+        facts["hardware"] += f", shared by {run.workers} workers" * (run.workers > 1)
         facts["not rivals"] = [*run.paper.VARIANTS, run.paper.PLUS.name]
     facts["notes"] = list(notes)
     facts["methods"] = [{"name": name} | _settings(method) for name, method in used]

@@ -1,5 +1,6 @@
 import json
 import re
+import shutil
 from pathlib import Path
 
 import pandas as pd
@@ -12,6 +13,7 @@ from hashcode_lib import HashCode, HashCodePlus
 from overtone import notebook, workspace
 from overtone.options import MethodOptions, SpectralOptions
 from overtone.per_split import PerSplit
+from overtone.records import Record, record
 
 ROOT = Path(__file__).parents[1]
 PAPERS = [hashcode_lib.paper, asp_lib.paper]
@@ -237,6 +239,18 @@ def test_a_slow_baseline_can_get_one_seed(read):
     assert (runs == 2).all()
     with pytest.raises(ValueError, match="Unknown baseline 'ASP'"):
         read(True, dataset="blocks", one_seed="ASP")
+
+
+def test_workers_change_neither_the_scores_nor_the_folder(read, workspace):
+    given = {"dataset": "blocks", "preset": "smoke", "methods": "GCN,DGI", "seeds": 2}
+    alone, shared = read(True, **given), read(True, **given, workers="2")
+    scores = list(shared.paper.comparison(shared)["Accuracy"])
+    shutil.rmtree(workspace / "runs")
+    assert scores == list(alone.paper.comparison(alone)["Accuracy"])
+    assert shared.folder == alone.folder
+    assert Record.read(record(shared)).facts["hardware"].endswith("shared by 2 workers")
+    with pytest.raises(ValueError, match="workers is a whole number from 1, not 0"):
+        read(True, **given, workers=0)
 
 
 def test_a_line_up_on_text_can_be_narrowed_and_searched_afresh(read, tiny):

@@ -19,6 +19,7 @@ STUDIES: dict[str, dict[str, Any]] = tomllib.loads(
     Path(__file__).with_name("studies.toml").read_text(encoding="utf-8")
 )
 PRESETS = ("smoke", "quick", "paper")
+WITH_WORKERS = ("comparison", "ablation", "sensitivity", "homophily")
 
 
 def report_folder(output_dir: str | Path, preset: str) -> Path:
@@ -39,16 +40,23 @@ def matching(patterns: Sequence[str]) -> list[str]:
 
 
 def run_studies(
-    patterns: Sequence[str], *, preset: str, output_dir: str, device: str, missing: bool
+    patterns: Sequence[str],
+    *,
+    preset: str,
+    output_dir: str,
+    device: str,
+    missing: bool,
+    workers: int = 1,
 ) -> list[str]:
     """Run each study and keep its tidy results. One that fails is named, and the others go on."""
     results, failed = report_folder(output_dir, preset) / "results", []
     names = [n for n in matching(patterns) if not (missing and (results / n / "run.json").exists())]
     for number, name in enumerate(names, start=1):
         say(f"\nStudy {number} of {len(names)}: {name}")
-        scratch = _scratch(name)
+        notebook, scratch = name.partition("-")[0], _scratch(name)
         parameters = STUDIES[name] | {"preset": preset, "device": device, "output_dir": scratch}
-        if _papermill(name.partition("-")[0], parameters, scratch):
+        parameters |= {"workers": workers} if notebook in WITH_WORKERS else {}
+        if _papermill(notebook, parameters, scratch):
             (path,) = scratch.glob("*/run*.json")
             Record.read(path).copy_to(results / name)
             shutil.rmtree(scratch)
