@@ -127,7 +127,7 @@ def published(dataset: str, task: str) -> Published:
 def notes(run: Experiment) -> list[str]:
     """What a reader needs to know beside a table."""
     rows = run.selected(METHODS | {PLUS.name: ASPPlus}) if run.is_line_up else [run.paper.NAME]
-    found = _trial_notes(run) if any(name in METHODS for name in rows) else []
+    found = [_trial_note(run)] if any(name in METHODS for name in rows) else []
     if PLUS.name in rows:
         found.append(f"{PLUS.note} It gets no trials.")
     if "x" not in run.graph:
@@ -154,20 +154,13 @@ def _batch(run: Experiment) -> int | None:
     return method.batch_for(run.graph.num_nodes)
 
 
-def _trial_notes(run: Experiment) -> list[str]:
-    if (trials := run.trials or _kept(ASP, run.dataset).trials) > 1:
-        found = [
-            f"On {run.dataset} every method had {trials} trials at seed 0, the first at its "
-            "starting settings, and each split chose among them on its own validation nodes."
-        ]
-    else:
-        found = [f"On {run.dataset} every method had one trial, at its starting settings."]
-    if run.dataset == "citeseer":
-        found.append(
-            "On citeseer, where its authors give none, ASP's starting settings are the best of 8 "
-            "earlier trials on validation. The baselines' had no such search."
-        )
-    return found
+def _trial_note(run: Experiment) -> str:
+    if (trials := run.trials or _kept(ASP, run.dataset).trials) == 1:
+        return f"On {run.dataset} every method had one trial, at its starting settings."
+    return (
+        f"On {run.dataset} every method had {trials} trials at seed 0, the first at its "
+        "starting settings, and each split chose among them on its own validation nodes."
+    )
 
 
 def _kept(method: type[NetworkMethod], dataset: str) -> Kept:
