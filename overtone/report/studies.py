@@ -1,5 +1,6 @@
 """The planned studies, each of them one notebook under papermill."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -20,6 +21,8 @@ STUDIES: dict[str, dict[str, Any]] = tomllib.loads(
 )
 PRESETS = ("smoke", "quick", "paper")
 WITH_WORKERS = ("comparison", "ablation", "sensitivity", "homophily")
+# glibc returns every freed block above 32 MB, and mapping it again can take half of an epoch.
+KEEP_FREED_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**33)}
 
 
 def report_folder(output_dir: str | Path, preset: str) -> Path:
@@ -82,6 +85,6 @@ def _papermill(notebook: str, parameters: Mapping[str, Any], scratch: Path) -> b
     command += [str(notebooks() / f"{notebook}.ipynb"), str(executed := scratch / "out.ipynb")]
     for key, value in parameters.items():
         command += ["-p", key, str(value)]
-    if failed := subprocess.run(command).returncode:
+    if failed := subprocess.run(command, env=KEEP_FREED_MEMORY | os.environ).returncode:
         say(f"It failed. The notebook, as far as it got: {executed}")
     return not failed
