@@ -31,9 +31,15 @@ def comparison(
 
 
 def ablation(
-    document: Document, results: Results, name: str, heading: str, subjects: Sequence[str]
+    document: Document,
+    results: Results,
+    name: str,
+    heading: str,
+    subjects: Sequence[str],
+    *,
+    notebook: str = "ablation",
 ) -> None:
-    tested = results.scores("ablation", subjects)
+    tested = results.scores(notebook, subjects)
     document.figures(name, heading, {k: plots.scores(table.data) for k, table in tested.items()})
     document.details(name, "Paired tests", tested)
 

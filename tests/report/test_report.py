@@ -52,7 +52,7 @@ def test_a_failed_study_keeps_its_old_results_and_stops_no_other(workspace, monk
     assert studies.run_studies(["ablation-*[sn]"], missing=True, **options) == [
         "ablation-beauty-items",
         "ablation-wisconsin",
-        *(f"ablation-{name}-plus" for name in ("dblp", "cora", "texas", "actor")),
+        "ablation-plus-texas",
     ]
     with pytest.raises(ValueError, match="Did you mean 'ablation-texas'"):
         studies.run_studies(["ablation-texs"], missing=False, **options)
