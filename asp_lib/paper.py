@@ -127,7 +127,8 @@ def published(dataset: str, task: str) -> Published:
 def notes(run: Experiment) -> list[str]:
     """What a reader needs to know beside a table."""
     rows = run.selected(METHODS | {PLUS.name: ASPPlus}) if run.is_line_up else [run.paper.NAME]
-    found = [_trial_note(run)] if any(name in METHODS for name in rows) else []
+    tuned = [name for name in rows if name in METHODS]
+    found = [_trial_note(run, tuned)] if tuned else []
     if PLUS.name in rows:
         found.append(f"{PLUS.note} It gets no trials.")
     if "x" not in run.graph:
@@ -154,12 +155,15 @@ def _batch(run: Experiment) -> int | None:
     return method.batch_for(run.graph.num_nodes)
 
 
-def _trial_note(run: Experiment) -> str:
-    if (trials := run.trials or _kept(ASP, run.dataset).trials) == 1:
+def _trial_note(run: Experiment, names: list[str]) -> str:
+    trials = {name: run.trials or _kept(METHODS[name], run.dataset).trials for name in names}
+    if (most := max(trials.values())) == 1:
         return f"On {run.dataset} every method had one trial, at its starting settings."
+    skipped = ", ".join(name for name in names if trials[name] == 1)
     return (
-        f"On {run.dataset} every method had {trials} trials at seed 0, the first at its "
-        "starting settings, and each split chose among them on its own validation nodes."
+        f"On {run.dataset} every method {f'but {skipped} ' if skipped else ''}had {most} trials at "
+        "seed 0, the first at its starting settings, and each split chose among them on its own "
+        "validation nodes."
     )
 
 

@@ -17,10 +17,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("dataset")
     parser.add_argument("--trials", type=int, default=8)
+    parser.add_argument("--skip", nargs="+", default=[], choices=METHODS, help="too slow to search")
     options = parser.parse_args()
 
     graph, lines = ot.load(options.dataset), []
-    for method in METHODS.values():
+    for method in (method for name, method in METHODS.items() if name not in options.skip):
         start = method(**released_settings(method, options.dataset))
         found = ot.tune(start, graph, trials=options.trials)
         tried = list(found.trials["method"])
