@@ -1,6 +1,7 @@
 import json
 import re
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -239,6 +240,14 @@ def test_a_slow_baseline_can_get_one_seed(read):
     assert (runs == 2).all()
     with pytest.raises(ValueError, match="Unknown baseline 'ASP'"):
         read(True, dataset="blocks", one_seed="ASP")
+
+
+def test_a_table_names_a_method_that_its_search_skipped(read):
+    run = read(True, dataset="blocks", methods="ASP,PolyGCL")
+    searched = replace(run, dataset="citeseer")
+    assert "every method but PolyGCL had 10 trials" in run.paper.notes(searched)[0]
+    assert "every method had 10 trials" in run.paper.notes(replace(searched, methods=["ASP"]))[0]
+    assert "one trial" in run.paper.notes(replace(searched, methods=["PolyGCL"]))[0]
 
 
 def test_workers_change_neither_the_scores_nor_the_folder(read, workspace):
